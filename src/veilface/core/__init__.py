@@ -1,0 +1,1 @@
+"""The words that every other part shares: errors, decisions, policy, names."""

@@ -1,0 +1,36 @@
+"""The answer to an attempt."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    """Why an attempt ended as it did."""
+
+    MATCH = "match"
+    NO_MATCH = "no_match"
+    AMBIGUOUS = "ambiguous"
+    NOT_ALLOWED = "not_allowed"
+    LOCKED = "locked"
+    # Nothing was decided. These are the `reason` of an error, never of a Decision.
+    UNREADABLE = "unreadable"
+    NO_FACE = "no_face"
+    SEVERAL_FACES = "several_faces"
+    POOR_QUALITY = "poor_quality"
+    UNAVAILABLE = "unavailable"
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """Yes or no. It is true only when accepted, and only then names a person."""
+
+    reason: Reason
+    message: str
+    person: str | None = None
+
+    @property
+    def accepted(self) -> bool:
+        return self.reason is Reason.MATCH
+
+    def __bool__(self) -> bool:
+        return self.accepted

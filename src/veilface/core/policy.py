@@ -1,0 +1,39 @@
+"""Thresholds and attempt limits."""
+
+import math
+from dataclasses import dataclass
+from enum import StrEnum
+
+MAX_TEMPLATES = 10  # Per person.
+HIGHEST_THRESHOLD = 0.99
+
+
+class Purpose(StrEnum):
+    """What a comparison is for. Nodes derive the threshold from it; nobody sends one."""
+
+    VERIFY = "verify"
+    IDENTIFY = "identify"
+    ADD = "add"  # Does a new template resemble that person's others? It admits nobody.
+
+
+@dataclass(frozen=True, slots=True)
+class Policy:
+    """Thresholds are cosines, above 0 and at most 0.99."""
+
+    verify: float
+    identify: float  # Among up to 100 templates.
+    same_person: float  # Between the photos of one enrolment.
+    growth: float = 0.05  # Added for each tenfold rise in the templates compared.
+    free_failures: int = 5
+    retry_seconds: float = 30
+    lock_after: int = 50
+
+    def threshold(self, purpose: Purpose, templates: int) -> float:
+        """Each further template is one more chance of a false match, so the bar rises."""
+        base, included = {
+            Purpose.VERIFY: (self.verify, 1),
+            Purpose.IDENTIFY: (self.identify, 100),
+            Purpose.ADD: (self.same_person, 1),
+        }[purpose]
+        raised = base + self.growth * math.log10(max(templates, included) / included)
+        return min(raised, HIGHEST_THRESHOLD)

@@ -1,0 +1,65 @@
+"""What a gallery reports about itself."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from veilface.core.policy import Policy
+
+
+@dataclass(frozen=True, slots=True)
+class Person:
+    name: str
+    id: str
+    templates: int
+    allow: tuple[str, ...]
+    enrolled: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A file, or a row of one, that was left out."""
+
+    photo: str
+    reason: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Enrolment:
+    name: str
+    photos: int  # How many went into the template.
+    skipped: tuple[Skipped, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AuditEntry:
+    number: int
+    time: datetime | None  # None only in an entry that was tampered with.
+    event: str
+    outcome: str
+    person_id: str | None
+    person: str | None  # The name, until that person is forgotten.
+    resource: str | None
+    edge: str
+
+
+@dataclass(frozen=True, slots=True)
+class NodeHealth:
+    id: int
+    problem: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    gallery: Path
+    keys: Path
+    format: int
+    method: str
+    model: str | None
+    model_licence: str | None
+    dimensions: int
+    people: int
+    templates: int
+    policy: Policy
+    nodes: tuple[NodeHealth, ...]

@@ -1,0 +1,62 @@
+"""What the authority tells the nodes.
+
+Every template has a slot, which is its column on each node, and a random record id.
+A slot is used again after an erasure; a record id never is.
+"""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilface.core.policy import Purpose
+
+ID_BYTES = 16
+# A table of templates, as it is stored and sent.
+PLACES = np.dtype([("slot", "<i8"), ("record", f"V{ID_BYTES}")])
+
+Slots = NDArray[np.int64]
+Places = NDArray[np.void]
+
+
+def random_id() -> bytes:
+    return secrets.token_bytes(ID_BYTES)
+
+
+class Version(NamedTuple):
+    """A state of the gallery. The random id tells two histories of equal length apart."""
+
+    number: int
+    id: bytes
+
+    def encode(self) -> bytes:
+        return self.number.to_bytes(8, "little") + self.id
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Version":
+        return cls(int.from_bytes(data[:8], "little"), data[8:])
+
+
+EMPTY_GALLERY = Version(0, bytes(ID_BYTES))
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Change:
+    """One step of the gallery's history, which each node applies whole."""
+
+    before: Version
+    after: Version
+    added: Places
+    erased: Places
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Ticket:
+    """Leave to run one comparison."""
+
+    purpose: Purpose
+    version: Version
+    candidates: Slots | None  # Ascending. None stands for every template.
+    attempt: bytes = field(default_factory=random_id)
