@@ -1,0 +1,1 @@
+"""How templates are kept and matched."""

@@ -1,0 +1,1 @@
+"""Matching on secret shares. Section numbers refer to docs/protocol.md."""

@@ -1,0 +1,53 @@
+"""Comparing a probe with stored shares (section 7)."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from veilface.core.errors import ProtocolError
+from veilface.vaults.shared.comparison import non_negative, words_for
+from veilface.vaults.shared.intake import guard, take_in
+from veilface.vaults.shared.randomness import Party
+from veilface.vaults.shared.replicated import mask_bits
+from veilface.vaults.shared.ring import Words
+from veilface.wire.rounds import Array, Steps, together
+
+
+class Answer(NamedTuple):
+    """One node's masked share of the hit bits. It goes to the authority alone."""
+
+    candidates: int
+    bits: Array
+
+
+def dot(shares: Words, weights: Words) -> Words:
+    """Shares of the scores of (d, n) columns. `einsum` is several times faster here than `@`."""
+    scores: Words = np.einsum("ji,j->i", shares, weights)
+    return scores
+
+
+def match(
+    party: Party, share: bytes, width: int, threshold: int, score: Callable[[Words], Words]
+) -> Steps[Answer]:
+    """One node's side. `score` gives the `dot` of its candidates with the weights it is passed."""
+    seat = party.seat
+    probe = yield from take_in(party, share, 1, width)
+    weights = seat.probe_weights @ probe.astype(np.uint16).reshape(-1, width // 4)
+    margins = score(weights.ravel()) - np.uint16(threshold if seat.position == 0 else 0)
+    checks: list[Steps[Any]] = [guard(party, probe), non_negative(party, margins)]
+    _, hits = yield from together(*checks)
+    return Answer(len(margins), mask_bits(party, hits))
+
+
+def join(answers: Sequence[Answer]) -> NDArray[np.intp]:
+    """The authority's step: which candidates reached the threshold."""
+    count = answers[0].candidates
+    if all(a.candidates == count and a.bits.shape == (words_for(count),) for a in answers):
+        words = reduce(np.bitwise_xor, (answer.bits for answer in answers))
+        bits = np.unpackbits(words.view(np.uint8), bitorder="little").view(np.bool_)
+        if bits[count:].all():
+            return np.flatnonzero(bits[:count])
+    raise ProtocolError("the nodes' answers do not fit together; run `veilface status`")

@@ -1,0 +1,1 @@
+"""How protocols describe their messages, and the transports that carry them."""
