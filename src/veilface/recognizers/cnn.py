@@ -1,0 +1,48 @@
+"""Templates from a convolutional network: unit vectors, compared by cosine."""
+
+import numpy as np
+
+from veilface.core.errors import ModelError
+from veilface.core.face import Face, Floats
+from veilface.core.settings import ModelTie
+from veilface.vision.detection import Detector
+from veilface.vision.faces import FaceFinder
+from veilface.vision.models.catalogue import SFACE, Models
+from veilface.vision.reading import Photo
+
+
+class CnnRecognizer:
+    def __init__(self, models: Models) -> None:
+        self.manifest = models.manifest
+        self.finder = FaceFinder(Detector(models.detector), models.manifest.size)
+        self._models = models
+
+    @property
+    def tie(self) -> ModelTie:
+        source, manifest = self._models.source, self.manifest
+        return ModelTie(
+            manifest.name, manifest.licence, manifest.fingerprint, str(source) if source else None
+        )
+
+    def describe(self, photo: Photo) -> Floats:
+        return self.embed(self.finder.find(photo))
+
+    def embed(self, face: Face) -> Floats:
+        manifest = self.manifest
+        if manifest is SFACE:  # Its tuned graph takes the bytes as they are.
+            output = self._models.embedder.run(face.crop[None])[0]
+        else:
+            ordered = face.crop[None] if manifest.channels == "RGB" else face.crop[None, ..., ::-1]
+            arranged = ordered.transpose(0, 3, 1, 2) if manifest.layout == "NCHW" else ordered
+            scaled = (arranged.astype(np.float32, order="C") - manifest.mean) / manifest.std
+            output = self._models.embedder.run(scaled)[0]
+        vector = np.asarray(output, np.float64).ravel()
+        if len(vector) != manifest.dimensions:
+            raise ModelError(
+                f"{manifest.file} gives {len(vector)} values, "
+                f"but its manifest says {manifest.dimensions}"
+            )
+        length = float(np.linalg.norm(vector))
+        if not 0 < length < np.inf:
+            raise ModelError(f"{manifest.file} gave no usable vector; check its manifest")
+        return vector / length

@@ -1,0 +1,70 @@
+"""Unit vectors: checking the user's own, and making one template of several."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from veilface.core.errors import DifferentPeopleError, InvalidInputError
+from veilface.core.face import Floats
+
+MAX_PHOTOS = 1000  # In one enrolment.
+
+
+def checked_rows(vectors: object, count: int, dimensions: int) -> Floats:
+    """`count` finite vectors that each have a direction. They are neither copied nor changed."""
+    try:
+        rows = np.asarray(vectors)
+    except (ValueError, TypeError):
+        raise InvalidInputError("vectors must be rows of numbers, all of one length") from None
+    if rows.dtype.kind not in "fiu":
+        raise InvalidInputError(f"vectors must hold real numbers, not {rows.dtype}")
+    if rows.size == count == 0:
+        return np.empty((0, dimensions))
+    if rows.shape != (count, dimensions):
+        raise InvalidInputError(
+            f"expected {count} vector(s) of {dimensions} values, but got the shape {rows.shape}"
+        )
+    highest, lowest = rows.max(axis=1), rows.min(axis=1)
+    if (bad := np.flatnonzero(~(np.isfinite(highest) & np.isfinite(lowest)))).size:
+        raise InvalidInputError(f"vector {bad[0]} holds NaN or infinity")
+    if (bad := np.flatnonzero((highest == 0) & (lowest == 0))).size:
+        raise InvalidInputError(f"vector {bad[0]} is all zeros, so it has no direction")
+    return rows
+
+
+def normalised(rows: Floats) -> Floats:
+    scaled = rows.astype(np.float64)
+    scaled /= np.abs(scaled).max(axis=-1, keepdims=True)  # Or squares could overflow or vanish.
+    return np.asarray(scaled / np.sqrt(np.vecdot(scaled, scaled))[..., None])
+
+
+def template_of(vectors: Sequence[Floats], labels: Sequence[str], same_person: float) -> Floats:
+    """The normalised mean of one person's vectors."""
+    rows = np.array(vectors)
+    largest, *others = sorted(groups(rows, same_person), key=len, reverse=True)
+    if others:
+        odd = [labels[index] for index in sorted(index for group in others for index in group)]
+        listed = ", ".join(odd[:5]) + (f" and {len(odd) - 5} more" if len(odd) > 5 else "")
+        raise DifferentPeopleError(
+            f"the photos seem to show different people: {listed} unlike {labels[min(largest)]}; "
+            "leave out those that do not belong"
+        )
+    return normalised(rows.mean(axis=0))
+
+
+def groups(rows: Floats, same_person: float) -> list[list[int]]:
+    """Keep joining the two groups of the highest mean cosine, while that reaches `same_person`.
+
+    Means are used so that one lucky pair of photos cannot link two people.
+    """
+    members = {index: [index] for index in range(len(rows))}
+    cosines = rows @ rows.T
+    np.fill_diagonal(cosines, -np.inf)
+    while True:
+        kept, joined = divmod(int(cosines.argmax()), len(rows))
+        if cosines[kept, joined] < same_person:
+            return list(members.values())
+        sizes = [len(members[kept]), len(members[joined])]
+        cosines[kept] = cosines[:, kept] = np.average(cosines[[kept, joined]], 0, sizes)
+        cosines[joined] = cosines[:, joined] = -np.inf
+        members[kept] += members.pop(joined)

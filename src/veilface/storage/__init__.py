@@ -1,0 +1,1 @@
+"""Databases, sealing, and files that survive a crash."""

@@ -1,0 +1,62 @@
+"""Running the YuNet face detector on one canvas."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from veilface.core.face import Floats, Pixels
+from veilface.vision.models.runtime import Network
+
+GRID = 32  # A canvas's sides are multiples of this.
+_STRIDES = (8, 16, 32)
+_OVERLAP = 0.3
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class Detection:
+    confidence: float
+    box: Floats  # Two opposite corners.
+    landmarks: Floats  # Five points.
+
+
+class Detector:
+    def __init__(self, network: Network) -> None:
+        self._network = network
+
+    def detect(self, canvas: Pixels, confidence: float) -> list[Detection]:
+        """Every face of at least this confidence, the surest first."""
+        bgr_planes = canvas.transpose(2, 0, 1)[None, ::-1].astype(np.float32, order="C")
+        outputs = self._network.run(bgr_planes)
+        classes, objectness, boxes, points = (
+            np.concatenate(outputs[first : first + 3], axis=1)[0] for first in (0, 3, 6, 9)
+        )
+        scores = np.sqrt(classes * objectness).ravel()
+        sure = np.flatnonzero(scores >= confidence)
+        cells = _cells(*canvas.shape[:2])[sure]
+        origins, strides = cells[:, :2], cells[:, 2:]
+        # Offsets count in strides, and sizes are logarithmic.
+        sizes = np.exp(boxes[sure, 2:]) * strides
+        corners = (origins + boxes[sure, :2]) * strides - sizes / 2
+        kept = cv2.dnn.NMSBoxes(
+            np.hstack([corners, sizes]).tolist(), scores[sure].tolist(), 0, _OVERLAP
+        )
+        return [
+            Detection(
+                float(scores[sure[i]]),
+                np.array([corners[i], corners[i] + sizes[i]]),
+                (points[sure[i]].reshape(5, 2) + origins[i]) * strides[i],
+            )
+            for i in kept
+        ]
+
+
+@lru_cache(maxsize=8)
+def _cells(height: int, width: int) -> Floats:
+    """The column, row and stride of each of the network's outputs."""
+    levels = []
+    for stride in _STRIDES:
+        rows, columns = np.indices((height // stride, width // stride)).reshape(2, -1)
+        levels.append(np.column_stack([columns, rows, np.full(len(rows), stride)]))
+    return np.concatenate(levels).astype(np.float64)

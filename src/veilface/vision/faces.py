@@ -1,0 +1,45 @@
+"""From a photo to one aligned face that is good enough to judge."""
+
+from veilface.core.errors import NoFaceError, PhotoError
+from veilface.core.face import Face, Pixels
+from veilface.vision import reading
+from veilface.vision.detection import Detector
+from veilface.vision.geometry import TEMPLATE, TEMPLATE_SIDE, carry, cut, fit, scale_of
+from veilface.vision.locating import locate
+from veilface.vision.quality import check_quality
+from veilface.vision.reading import Photo
+
+_FIRST_DECODE = 960  # Pixels along the longer side. Enough unless the face is small.
+
+
+class FaceFinder:
+    def __init__(self, detector: Detector, side: int = TEMPLATE_SIDE) -> None:
+        self._detector = detector
+        self._side = side
+
+    def find(self, photo: Photo, *, central: bool = False) -> Face:
+        """With `central`, take the face nearest the middle instead of asking one to dominate."""
+        try:
+            face = self._find(reading.load(photo), central)
+            check_quality(face)
+        except PhotoError as error:
+            error.photo = reading.label(photo)
+            raise
+        return face
+
+    def _find(self, source: reading.Source, central: bool) -> Face:
+        pixels, reduction = reading.decode(source, _FIRST_DECODE)
+        try:
+            face = self._align(pixels, central)
+            if reduction == 1 or face.width >= self._side:
+                return face
+        except NoFaceError:
+            if reduction == 1:
+                raise
+        return self._align(reading.decode(source)[0], central)
+
+    def _align(self, pixels: Pixels, central: bool) -> Face:
+        landmarks = locate(self._detector, pixels, central=central)
+        matrix = fit(landmarks, TEMPLATE)
+        crop = cut(pixels, matrix * (self._side / TEMPLATE_SIDE), self._side, self._side)
+        return Face(crop, carry(matrix, landmarks), TEMPLATE_SIDE / scale_of(matrix))

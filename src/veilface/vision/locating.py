@@ -1,0 +1,117 @@
+"""Finding the one face that a picture is of."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from veilface.core.errors import NoFaceError, SeveralFacesError
+from veilface.core.face import Floats, Pixels
+from veilface.vision.detection import GRID, Detection, Detector
+from veilface.vision.geometry import TEMPLATE, TEMPLATE_SIDE, carry_back, cut, fit, similarity
+
+# The picture's longer side at each look, and the quarter turns to try. Small looks are fast.
+_TURNS = (0, 1, 3, 2)
+_LOOKS = [(160, (0,)), (320, _TURNS), (640, _TURNS), (1280, _TURNS), (2560, (0,))]
+# A look counts once its largest face is this wide, so that it cannot have missed a rival.
+_CLEAR_WIDTH = 28
+
+# The detector's confidence. It gives an upside-down face up to 0.91, with wrong landmarks.
+_ANY_FACE, _CONFIRMED, _LIKELY, _SURE = 0.6, 0.7, 0.85, 0.915
+
+_CLOSE_SIDE, _CLOSE_SCALE = 128, 0.8
+_CLOSE_TEMPLATE = (TEMPLATE - TEMPLATE_SIDE / 2) * _CLOSE_SCALE + _CLOSE_SIDE / 2
+
+# To dominate, a face needs these multiples of every other face's area and prominence.
+_LARGER, _MORE_PROMINENT = 1.2, 1.7
+_DARK = 24
+
+
+class _Sighting(NamedTuple):
+    confidence: float
+    landmarks: Floats
+    dominant: bool
+
+
+def locate(detector: Detector, pixels: Pixels, *, central: bool = False) -> Floats:
+    """Return the landmarks of the dominant face, or with `central`, of the most central one."""
+    best = _best_sighting(detector, pixels, central)
+    if best is None:
+        if pixels.mean() < _DARK:
+            raise NoFaceError("no face was found, and the picture is dark; add light")
+        raise NoFaceError("no face was found; face the camera, and come closer")
+    if not best.dominant:
+        raise SeveralFacesError(
+            "there are several faces and none clearly dominates; "
+            "show one person, or crop the picture"
+        )
+    return best.landmarks
+
+
+def _best_sighting(detector: Detector, pixels: Pixels, central: bool) -> _Sighting | None:
+    best = None
+    longer = max(pixels.shape[:2])
+    for side, turns in _LOOKS:
+        last = side >= longer or side == _LOOKS[-1][0]
+        for turn in _TURNS if last and side < _LOOKS[-1][0] else turns:
+            scale = min(side / longer, 1)
+            faces = _look(detector, pixels, scale * 1j**turn)
+            if not faces:
+                continue
+            if not last and max(np.ptp(f.box, axis=0).min() for f in faces) * scale < _CLEAR_WIDTH:
+                if faces[0].confidence >= _LIKELY:
+                    break  # The right way up, but too small as yet.
+                continue
+            face, dominant = _choose(faces, pixels, central)
+            if closer := _look_closer(detector, pixels, face):
+                # Both count: at a wrong turn, a look may see one face and miss its rivals.
+                confidence = (face.confidence + closer.confidence) / 2
+                if best is None or confidence > best.confidence:
+                    best = _Sighting(confidence, closer.landmarks, dominant)
+                if confidence >= _SURE:
+                    return best
+        if last or (best and best.confidence >= _LIKELY and turns == _TURNS):
+            break
+    return best
+
+
+def _look(detector: Detector, pixels: Pixels, factor: complex) -> list[Detection]:
+    """Detect in the picture scaled and turned by `factor`; answer in the picture's coordinates."""
+    diagonal = complex(pixels.shape[1] - 1, pixels.shape[0] - 1) * factor
+    width, height = (GRID * (int(abs(span)) // GRID + 1) for span in (diagonal.real, diagonal.imag))
+    matrix = similarity(factor, (complex(width - 1, height - 1) - diagonal) / 2)
+    faces = detector.detect(cut(pixels, matrix, width, height), _ANY_FACE)
+    return [_carried_back(matrix, face) for face in faces]
+
+
+def _carried_back(matrix: Floats, face: Detection) -> Detection:
+    points = carry_back(matrix, np.concatenate([face.box, face.landmarks]))
+    return Detection(face.confidence, np.sort(points[:2], axis=0), points[2:])
+
+
+def _choose(faces: list[Detection], pixels: Pixels, central: bool) -> tuple[Detection, bool]:
+    """The most prominent face, and whether it clearly outdoes all others."""
+    if len(faces) == 1:
+        return faces[0], True
+    size = np.array(pixels.shape[1::-1])
+    visible = np.array([face.box for face in faces]).clip(0, size)
+    areas = (visible[:, 1] - visible[:, 0]).prod(axis=1)
+    off_centre = np.linalg.norm(visible.mean(axis=1) - size / 2, axis=1) / np.linalg.norm(size / 2)
+    if central:
+        return faces[off_centre.argmin()], True
+    prominence = areas * (1 - off_centre)
+    first = prominence.argmax()
+    outdone = (areas[first] >= _LARGER * areas) & (
+        prominence[first] >= _MORE_PROMINENT * prominence
+    )
+    return faces[first], outdone.sum() == len(faces) - 1
+
+
+def _look_closer(detector: Detector, pixels: Pixels, face: Detection) -> Detection | None:
+    """Detect again with the face upright and at a fixed size, which places landmarks better."""
+    matrix = fit(face.landmarks, _CLOSE_TEMPLATE)
+    for closer in detector.detect(cut(pixels, matrix, _CLOSE_SIDE, _CLOSE_SIDE), _CONFIRMED):
+        if (closer.box[0] < _CLOSE_TEMPLATE[2]).all() and (
+            _CLOSE_TEMPLATE[2] < closer.box[1]
+        ).all():
+            return _carried_back(matrix, closer)
+    return None

@@ -1,0 +1,1 @@
+"""Finding, checking, preparing and running the ONNX models."""

@@ -1,0 +1,91 @@
+"""The default models, and loading a detector and an embedder from a source."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from veilface.core.errors import StorageError
+from veilface.core.folders import StrPath, cache_folder
+from veilface.storage.files import write_whole
+from veilface.vision.models.manifest import MANIFEST_FILE, Manifest, parse_manifest
+from veilface.vision.models.runtime import Network
+from veilface.vision.models.sources import Folder, Hub, Source, parse_source
+
+YUNET_HUB = Hub("opencv/face_detection_yunet")
+YUNET_FILE = "face_detection_yunet_2023mar_int8bq.onnx"
+YUNET_SHA256 = "49f000ec501fef24739071fc7e68267d32209045b6822c0c72dce1da25726f10"
+
+SFACE_HUB = Hub("opencv/face_recognition_sface")
+SFACE = Manifest(
+    name="SFace",
+    licence="Apache-2.0",
+    file="face_recognition_sface_2021dec_int8bq.onnx",
+    sha256="fb143eea07838aa532d1c95df5f69899974ea0140e1fba05e94204be13ed74ee",
+    dimensions=128,
+    size=112,
+    channels="RGB",
+    mean=0,
+    std=1,
+    verify=0.48,
+    identify=0.50,
+    same_person=0.34,
+)
+_RECIPE = 1  # Raise this when graphs.py or sface.py changes what it builds.
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    source: Source | None  # None for the default download.
+    manifest: Manifest
+    detector: Network
+    embedder: Network
+
+
+def load_models(given: StrPath | None = None) -> Models:
+    """Load from `given`, or else from VEILFACE_MODELS, or else from the hub."""
+    from_environment = os.environ.get("VEILFACE_MODELS")
+    source = parse_source(chosen) if (chosen := given or from_environment) else None
+    if source is None or not (isinstance(source, Hub) or (source.path / MANIFEST_FILE).exists()):
+        detector = _detector(source or YUNET_HUB)
+        graph = _prepared((source or SFACE_HUB).read(SFACE.file, SFACE.sha256), SFACE.file, _sface)
+        return Models(source, SFACE, detector, Network(graph, SFACE.file))
+
+    manifest = parse_manifest(source.read(MANIFEST_FILE), str(source))
+    embedder = Network(source.read(manifest.file, manifest.sha256), manifest.file)
+    # Another embedder's folder need not hold the detector.
+    places = [source, Folder(Path(from_environment))] if from_environment else [source]
+    holders = [p for p in places if isinstance(p, Folder) and (p.path / YUNET_FILE).exists()]
+    return Models(source, manifest, _detector(holders[0] if holders else YUNET_HUB), embedder)
+
+
+def _detector(source: Source) -> Network:
+    graph = _prepared(source.read(YUNET_FILE, YUNET_SHA256), YUNET_FILE, _yunet)
+    return Network(graph, YUNET_FILE)
+
+
+def _yunet(data: bytes) -> bytes:
+    from veilface.vision.models.graphs import plain_graph
+
+    return plain_graph(data, free_size=True)
+
+
+def _sface(data: bytes) -> bytes:
+    from veilface.vision.models.sface import tuned_sface
+
+    return tuned_sface(data)
+
+
+def _prepared(data: bytes, name: str, prepare: Callable[[bytes], bytes]) -> bytes:
+    """Preparing takes a second, so the result is cached, behind its own SHA-256."""
+    path = cache_folder() / "prepared" / f"{name}.{_RECIPE}"
+    with suppress(OSError), path.open("rb") as file:
+        digest, graph = file.read(32), file.read()
+        if digest == hashlib.sha256(graph).digest():
+            return graph
+    graph = prepare(data)
+    with suppress(StorageError):  # Without a cache, starting is only slower.
+        write_whole(path, hashlib.sha256(graph).digest() + graph)
+    return graph
