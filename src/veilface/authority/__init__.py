@@ -1,0 +1,1 @@
+"""People, permissions, attempt limits and the audit trail."""

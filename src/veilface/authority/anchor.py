@@ -1,0 +1,58 @@
+"""The audit chain's latest link, kept outside the gallery folder so that a cut trail shows."""
+
+import hashlib
+import os
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from veilface.core.errors import StorageError
+from veilface.storage.files import explained, write_whole
+
+_LAYOUT = struct.Struct("<q32s")
+
+
+class Link(NamedTuple):
+    number: int
+    mac: bytes
+
+    def encode(self) -> bytes:
+        return _LAYOUT.pack(*self)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Link":
+        return cls(*_LAYOUT.unpack(data))
+
+
+START = Link(0, bytes(32))
+
+
+class Anchor:
+    """One for each place the gallery has been used in, so that a copy cannot upset the original.
+
+    In a new place it starts from the furthest link that any other has seen.
+    """
+
+    def __init__(self, keys: Path, gallery: Path) -> None:
+        self._path = keys / f"anchor-{hashlib.sha256(os.fsencode(gallery)).hexdigest()[:16]}"
+
+    def read(self) -> Link:
+        with explained(f"read the audit anchor {self._path}"):
+            paths = [self._path] if self._path.exists() else self._path.parent.glob("anchor-*")
+            stored = [path.read_bytes() for path in paths]
+        links = [Link.decode(data) for data in stored if len(data) == _LAYOUT.size]
+        if not links:
+            raise StorageError(
+                f"the audit anchor {self._path} is missing or damaged; "
+                "bring it back from a backup with `veilface restore FILE`"
+            )
+        return max(links)
+
+    def write(self, link: Link) -> None:
+        """Overwriting in place is quick, and needs no free space."""
+        with explained(f"write the audit anchor {self._path}"):
+            try:
+                with self._path.open("r+b", buffering=0) as file:
+                    file.write(link.encode())
+            except FileNotFoundError:
+                write_whole(self._path, link.encode())

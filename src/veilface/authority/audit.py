@@ -1,0 +1,53 @@
+"""The audit trail: each entry's MAC covers the one before it."""
+
+import hmac
+import json
+import time
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from veilface.authority.anchor import START, Anchor, Link
+from veilface.authority.schema import audit
+
+_LATEST = sa.select(audit.c.number, audit.c.mac).order_by(audit.c.number.desc()).limit(1)
+_APPEND = audit.insert()
+_COLUMNS = audit.c.keys()
+_as_json = json.JSONEncoder(default=repr).encode  # A tampered column can hold any type.
+
+
+class Event(NamedTuple):
+    event: str
+    outcome: str = "done"
+    person: str | None = None
+    resource: str | None = None
+
+
+class AuditTrail:
+    def __init__(self, key: bytes, anchor: Anchor, edge: str) -> None:
+        self.anchor = anchor
+        self._key = key
+        self._edge = edge
+
+    def append(self, connection: sa.Connection, events: Iterable[Event]) -> Link:
+        """Return the new end, to be anchored once the transaction has committed."""
+        # Going on from the anchor leaves a gap for good where entries were cut off.
+        link = self.anchor.read()
+        latest = connection.execute(_LATEST).first()
+        if latest and latest.number > link.number:
+            link = Link(latest.number, latest.mac if isinstance(latest.mac, bytes) else START.mac)
+        now, rows = time.time_ns() // 10**6, []
+        for event in events:
+            fields = (link.number + 1, now, *event, self._edge, link.mac)
+            link = Link(link.number + 1, self.mac(fields))
+            rows.append(dict(zip(_COLUMNS, (*fields, link.mac), strict=True)))
+        if rows:
+            connection.execute(_APPEND, rows)
+        return link
+
+    def mac(self, fields: Sequence[Any]) -> bytes:
+        """Of a row's columns, up to `previous`."""
+        *told, previous = fields
+        chained = previous.hex() if isinstance(previous, bytes) else None
+        return hmac.digest(self._key, _as_json([*told, chained]).encode(), "sha256")

@@ -1,0 +1,169 @@
+"""Who is enrolled, in which slots, and where they are allowed."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import sqlalchemy as sa
+
+from veilface.authority.schema import people, permissions, templates
+from veilface.core.errors import ProtocolError
+from veilface.core.records import Person
+from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
+
+T = TypeVar("T")
+_KEYS_PER_QUERY = 900
+_MEMBER = (people.c.number, people.c.id, people.c.name)
+_KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
+_BY_LOOKUP = sa.select(people.c.lookup, *_MEMBER).where(people.c.lookup.in_(_KEYS))
+_BY_SLOT = sa.select(*_MEMBER).join(templates).where(templates.c.slot.in_(_KEYS))
+_PLACES = sa.select(templates).where(templates.c.person.in_(_KEYS)).order_by(templates.c.slot)
+_PERMISSION = (permissions.c.resource == sa.bindparam("resource")) & (
+    permissions.c.person == sa.bindparam("person")
+)
+_ALLOWED = sa.select(permissions.c.person).where(_PERMISSION)
+_DENY = sa.delete(permissions).where(_PERMISSION)
+_SET_SLOT = sa.update(templates).where(templates.c.slot == sa.bindparam("at"))
+
+
+class Member(NamedTuple):
+    number: int
+    id: str
+    name: str
+
+
+def find(connection: sa.Connection, lookups: Sequence[bytes]) -> dict[bytes, Member]:
+    return {
+        lookup: Member(number, person, name.decode())
+        for keys in _batches(lookups)
+        for lookup, number, person, name in connection.execute(_BY_LOOKUP, {"keys": keys})
+    }
+
+
+def owners(connection: sa.Connection, slots: Sequence[int]) -> set[Member]:
+    rows = [row for keys in _batches(slots) for row in connection.execute(_BY_SLOT, {"keys": keys})]
+    if len(rows) != len(slots):
+        raise ProtocolError("the nodes matched a template that nobody owns; run `veilface status`")
+    return {Member(number, person, name.decode()) for number, person, name in rows}
+
+
+def places_of(connection: sa.Connection, members: Iterable[Member]) -> dict[int, Places]:
+    """Each member's templates, by the member's number."""
+    found = defaultdict(list)
+    for keys in _batches([member.number for member in members]):
+        for slot, record, person in connection.execute(_PLACES, {"keys": keys}):
+            found[person].append((slot, record))
+    return {person: np.array(rows, PLACES) for person, rows in found.items()}
+
+
+def new_places(connection: sa.Connection, count: int) -> Places:
+    """Free slots first, so that the gallery does not grow as people come and go."""
+    free = sa.select(templates.c.slot).where(templates.c.person.is_(None))
+    slots = list(connection.scalars(free.order_by(templates.c.slot).limit(count)))
+    end = _next_number(connection, templates.c.slot)
+    places = np.empty(count, PLACES)
+    places["slot"] = [*slots, *range(end, end + count - len(slots))]
+    places["record"] = np.frombuffer(os.urandom(count * ID_BYTES), PLACES["record"])
+    return places
+
+
+def add_people(connection: sa.Connection, names: dict[bytes, str], now: int) -> dict[bytes, Member]:
+    first = _next_number(connection, people.c.number)
+    added = {
+        lookup: Member(number, os.urandom(8).hex(), name)
+        for number, (lookup, name) in enumerate(names.items(), first)
+    }
+    for lookups in _batches(list(added)):
+        rows = [
+            {"number": number, "id": person, "lookup": lookup, "name": name.encode()}
+            for lookup in lookups
+            for number, person, name in [added[lookup]]
+        ]
+        connection.execute(people.insert().values(enrolled=now, forgotten=False), rows)
+    return added
+
+
+def fill_slots(connection: sa.Connection, places: Places, holders: Sequence[int]) -> None:
+    end = _next_number(connection, templates.c.slot)
+    rows = [(*place, holder) for place, holder in zip(places.tolist(), holders, strict=True)]
+    for batch in _batches(rows):
+        if reused := [{"at": s, "record": r, "person": p} for s, r, p in batch if s < end]:
+            connection.execute(_SET_SLOT, reused)
+        if new := [{"slot": s, "record": r, "person": p} for s, r, p in batch if s >= end]:
+            connection.execute(templates.insert(), new)
+
+
+def free_slots(connection: sa.Connection, places: Places) -> None:
+    if len(places):
+        connection.execute(_SET_SLOT, [{"at": s, "person": None} for s in places["slot"].tolist()])
+
+
+def remove_person(connection: sa.Connection, member: Member) -> None:
+    """Overwrite the name where it lies. The row stays, with its id, as a tombstone."""
+    connection.execute(sa.delete(permissions).where(permissions.c.person == member.number))
+    blank = {"name": bytes(len(member.name.encode())), "lookup": os.urandom(32), "forgotten": True}
+    connection.execute(sa.update(people).where(people.c.number == member.number).values(blank))
+
+
+def is_allowed(connection: sa.Connection, member: Member, resource: str) -> bool:
+    return connection.scalar(_ALLOWED, {"resource": resource, "person": member.number}) is not None
+
+
+def set_permissions(
+    connection: sa.Connection, pairs: Sequence[tuple[Member, str]], allowed: bool
+) -> None:
+    for batch in _batches(pairs):
+        rows = [{"resource": resource, "person": member.number} for member, resource in batch]
+        connection.execute(_DENY, rows)
+        if allowed:
+            connection.execute(permissions.insert(), rows)
+
+
+def slots_allowed(connection: sa.Connection, resource: str) -> Slots:
+    allowed = sa.select(templates.c.slot).join(
+        permissions, permissions.c.person == templates.c.person
+    )
+    slots = connection.scalars(allowed.where(permissions.c.resource == resource))
+    return np.sort(np.array(slots.all(), np.int64))
+
+
+def everybody(connection: sa.Connection) -> list[Person]:
+    allowed = defaultdict(list)
+    for resource, person in connection.execute(sa.select(permissions)):
+        allowed[person].append(resource)
+    counted = sa.select(*_MEMBER, people.c.enrolled, sa.func.count()).join(templates)
+    found = [
+        Person(
+            name.decode(),
+            person,
+            count,
+            tuple(sorted(allowed.get(number, ()))),
+            datetime.fromtimestamp(enrolled, UTC),
+        )
+        for number, person, name, enrolled, count in connection.execute(
+            counted.group_by(people.c.number)
+        )
+    ]
+    return sorted(found, key=lambda person: (person.name.casefold(), person.name))
+
+
+def totals(connection: sa.Connection) -> tuple[int, int]:
+    """How many people there are, and how many templates."""
+    owner = templates.c.person
+    persons, held = connection.execute(
+        sa.select(sa.func.count(owner.distinct()), sa.func.count(owner))
+    ).one()
+    return persons, held
+
+
+def _next_number(connection: sa.Connection, column: sa.ColumnElement[int]) -> int:
+    highest = connection.scalar(sa.select(sa.func.max(column)))
+    return 0 if highest is None else highest + 1
+
+
+def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    for start in range(0, len(items), _KEYS_PER_QUERY):
+        yield items[start : start + _KEYS_PER_QUERY]

@@ -1,0 +1,128 @@
+"""Administration: enrolling, forgetting, permissions and unlocking."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+import sqlalchemy as sa
+
+from veilface.authority import limits, register
+from veilface.authority.audit import Event
+from veilface.authority.ledger import Ledger
+from veilface.authority.register import Member
+from veilface.core.errors import AlreadyEnrolledError, EnrolmentRefusedError, UnknownPersonError
+from veilface.core.policy import MAX_TEMPLATES
+from veilface.core.tickets import PLACES, Change, Places, Version, random_id
+
+_NO_PLACES: Places = np.empty(0, PLACES)
+
+
+class Mode(StrEnum):
+    """What to do with a name that is already enrolled. Each is also an audit event."""
+
+    NEW = "enroll"
+    ADD = "add"
+    REPLACE = "replace"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Plan:
+    """An enrolment that may be committed once the nodes hold its shares."""
+
+    names: Sequence[str]  # One for each template.
+    mode: Mode
+    lookups: dict[str, bytes]
+    known: dict[bytes, Member]
+    change: Change
+
+
+class Roster:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def plan(self, names: Sequence[str], mode: Mode) -> Plan:
+        counts = Counter(names)
+        lookups = {name: self._ledger.lookup(name) for name in counts}
+        with self._ledger.database.transaction() as connection:
+            known = register.find(connection, list(lookups.values()))
+            if known and mode is Mode.NEW:
+                raise AlreadyEnrolledError(
+                    f"{next(iter(known.values())).name} is already enrolled; "
+                    "use --add for a further template, or --replace to start afresh"
+                )
+            held = register.places_of(connection, known.values())
+            if mode is Mode.ADD:
+                counts.update({member.name: len(held[member.number]) for member in known.values()})
+            for name, count in counts.items():
+                if count > MAX_TEMPLATES:
+                    raise EnrolmentRefusedError(
+                        f"{name} would have {count} templates, and the limit is {MAX_TEMPLATES}; "
+                        "use --replace to start afresh"
+                    )
+            erased = np.concatenate([_NO_PLACES, *(held.values() if mode is Mode.REPLACE else ())])
+            change = self._change(register.new_places(connection, len(names)), erased)
+        return Plan(names, mode, lookups, known, change)
+
+    def commit(self, plan: Plan, allow: Sequence[str]) -> None:
+        newcomers = {key: name for name, key in plan.lookups.items() if key not in plan.known}
+        with self._ledger.audited(durable=True) as (connection, events):
+            members = plan.known | register.add_people(connection, newcomers, int(time.time()))
+            limits.unlock(connection, list(newcomers))
+            register.free_slots(connection, plan.change.erased)
+            holders = [members[plan.lookups[name]].number for name in plan.names]
+            register.fill_slots(connection, plan.change.added, holders)
+            self._ledger.advance(connection, plan.change)
+            events += (
+                Event(plan.mode if key in plan.known else Mode.NEW, person=member.id)
+                for key, member in members.items()
+            )
+            granted = [(member, resource) for member in members.values() for resource in allow]
+            events += self._permit(connection, granted, allowed=True)
+
+    def forget(self, name: str) -> None:
+        with self._ledger.audited(durable=True) as (connection, events):
+            member = self._member(connection, name)
+            places = register.places_of(connection, [member])[member.number]
+            register.free_slots(connection, places)
+            register.remove_person(connection, member)
+            limits.unlock(connection, [self._ledger.lookup(name)])
+            self._ledger.advance(connection, self._change(_NO_PLACES, places))
+            events.append(Event("forget", person=member.id))
+
+    def permit(self, name: str, resource: str, *, allowed: bool) -> bool:
+        """Return whether that changed anything."""
+        with self._ledger.audited(durable=True) as (connection, events):
+            member = self._member(connection, name)
+            if register.is_allowed(connection, member, resource) != allowed:
+                events += self._permit(connection, [(member, resource)], allowed)
+        return bool(events)
+
+    def unlock(self, name: str) -> None:
+        with self._ledger.audited(durable=True) as (connection, events):
+            events.append(Event("unlock", person=self._member(connection, name).id))
+            limits.unlock(connection, [self._ledger.lookup(name)])
+
+    def enrolled(self, names: Sequence[str]) -> set[str]:
+        with self._ledger.database.transaction() as connection:
+            found = register.find(connection, [self._ledger.lookup(name) for name in names])
+        return {member.name for member in found.values()}
+
+    def _permit(
+        self, connection: sa.Connection, pairs: Sequence[tuple[Member, str]], allowed: bool
+    ) -> list[Event]:
+        register.set_permissions(connection, pairs, allowed)
+        self._ledger.database.set_fact("permissions", random_id())  # Outdates cached candidates.
+        event = "allow" if allowed else "deny"
+        return [Event(event, person=member.id, resource=resource) for member, resource in pairs]
+
+    def _member(self, connection: sa.Connection, name: str) -> Member:
+        for member in register.find(connection, [self._ledger.lookup(name)]).values():
+            return member
+        raise UnknownPersonError(f"nobody is enrolled as {name}; `veilface people` lists the names")
+
+    def _change(self, added: Places, erased: Places) -> Change:
+        before = self._ledger.version()
+        return Change(before, Version(before.number + 1, random_id()), added, erased)

@@ -1,0 +1,1 @@
+"""The authority and three nodes in one process, over one folder."""

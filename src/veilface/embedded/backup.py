@@ -1,0 +1,110 @@
+"""Backing up an embedded gallery with its keys, and bringing it back."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from veilface.authority.anchor import START, Link
+from veilface.authority.audit import Event
+from veilface.authority.ledger import Ledger
+from veilface.core.errors import GalleryExistsError, InvalidInputError, StorageError
+from veilface.embedded.layout import (
+    AUTHORITY,
+    PARTIES,
+    Layout,
+    building,
+    holds_gallery,
+    open_authority,
+)
+from veilface.embedded.site import Site
+from veilface.storage.archive import read_archive, write_archive
+from veilface.storage.database import Database
+from veilface.storage.files import write_whole
+from veilface.storage.lock import FolderLock
+from veilface.storage.sealing import Key
+
+
+def back_up(site: Site, file: Path, passphrase: str, *, overwrite: bool) -> None:
+    if file.exists() and not (overwrite and file.is_file()):
+        raise InvalidInputError(f"{file} exists; choose another name, or pass --overwrite")
+    write_archive(file, passphrase, _members(site))
+    with site:
+        site.ledger.record(Event("backup"))
+
+
+def _members(site: Site) -> Iterator[tuple[str, bytes]]:
+    """One moment of the whole gallery. Attempts wait for the copying, not for the encryption."""
+    with site:
+        for node in site.status().nodes:
+            if node.problem:
+                raise StorageError(f"no backup was made, as node {node.id} fails: {node.problem}")
+        yield "id", site.layout.id.encode()
+        yield "anchor", site.layout.anchor.read().encode()
+        databases = [site.ledger.database, *site.nodes.databases()]
+        for party, database in zip(PARTIES, databases, strict=True):
+            yield f"{party}.key", Key.load(site.layout.key(party)).secret
+            yield f"{party}.db", database.snapshot()
+
+
+def restore(file: Path, folder: Path, passphrase: str) -> None:
+    """This never overwrites a gallery. One that has lost its keys gets only those."""
+    members = read_archive(file, passphrase)
+    if holds_gallery(folder):
+        _restore_keys(members, folder)
+        return
+    with building(folder) as layout:
+        _save_keys(members, layout)
+        layout.anchor.write(Link.decode(members["anchor"]))
+        for party in PARTIES:
+            write_whole(layout.database(party), members[f"{party}.db"])
+        with closing(Database.open(layout.database(AUTHORITY))) as database:
+            ledger = Ledger(database, Key(members[f"{AUTHORITY}.key"]), layout.anchor)
+            with ledger.audited(durable=True) as (_, events):
+                database.set_fact("gallery", layout.id.encode())  # The original may live on.
+                events.append(Event("restore"))
+
+
+def _restore_keys(members: dict[str, bytes], folder: Path) -> None:
+    occupied = GalleryExistsError(
+        f"{folder} already holds a gallery, and restoring never overwrites one; "
+        "move it away, or restore to another folder with --gallery"
+    )
+    with FolderLock(folder):
+        try:
+            layout, database = open_authority(folder)
+        except StorageError:
+            raise occupied from None
+        with closing(database):
+            try:
+                ledger = Ledger(database, Key(members[f"{AUTHORITY}.key"]), layout.anchor)
+            except StorageError:  # It is another gallery's backup.
+                raise occupied from None
+            if not _save_keys(members, layout) and _is_anchored(layout):
+                raise occupied
+            if not _is_anchored(layout):
+                same_trail = members["id"] == layout.id.encode()
+                layout.anchor.write(Link.decode(members["anchor"]) if same_trail else START)
+            ledger.record(Event("restore", "keys"), durable=True)
+
+
+def _save_keys(members: dict[str, bytes], layout: Layout) -> bool:
+    """Return whether any was missing or wrong."""
+    lost = [party for party in PARTIES if _secret(layout.key(party)) != members[f"{party}.key"]]
+    for party in lost:
+        Key(members[f"{party}.key"]).save(layout.key(party))
+    return bool(lost)
+
+
+def _secret(path: Path) -> bytes | None:
+    try:
+        return Key.load(path).secret
+    except StorageError:
+        return None
+
+
+def _is_anchored(layout: Layout) -> bool:
+    try:
+        layout.anchor.read()
+    except StorageError:
+        return False
+    return True

@@ -1,0 +1,87 @@
+"""Where an embedded gallery keeps its files, and how they come into being."""
+
+import re
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from veilface.authority.anchor import Anchor
+from veilface.core.errors import GalleryExistsError, InvalidInputError, StorageError
+from veilface.core.folders import keys_folder
+from veilface.storage.database import Database
+from veilface.storage.files import explained, private_folder, rename
+from veilface.storage.lock import FolderLock
+
+NODES = (1, 2, 3)
+AUTHORITY = "authority"
+PARTIES = (AUTHORITY, *(f"node-{node}" for node in NODES))
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    folder: Path
+    stores: Path
+    id: str  # Names the folder of keys, so that the gallery's own can move.
+
+    @property
+    def keys(self) -> Path:
+        return keys_folder() / self.id
+
+    @property
+    def anchor(self) -> Anchor:
+        return Anchor(self.keys, self.folder)
+
+    def database(self, party: str) -> Path:
+        return self.stores / f"{party}.db"
+
+    def key(self, party: str) -> Path:
+        return self.keys / f"{party}.key"
+
+
+def stores_in(folder: Path) -> Path:
+    return folder / "stores"
+
+
+def holds_gallery(folder: Path) -> bool:
+    with explained(f"look into {folder}"):
+        return stores_in(folder).exists()
+
+
+def open_authority(folder: Path) -> tuple[Layout, Database]:
+    """The authority's database says where the keys are."""
+    database = Database.open(stores_in(folder) / f"{AUTHORITY}.db")
+    try:
+        with database.transaction():
+            gallery_id = database.fact("gallery").decode(errors="replace")
+        if not re.fullmatch("[0-9a-f]{32}", gallery_id):
+            raise StorageError(f"{database.path} is damaged: its id is not one; restore a backup")
+    except StorageError:
+        database.close()
+        raise
+    return Layout(folder, stores_in(folder), gallery_id), database
+
+
+@contextmanager
+def building(folder: Path) -> Iterator[Layout]:
+    """Give a place to build a gallery in. It appears whole, by one rename, or not at all."""
+    if keys_folder().resolve().is_relative_to(folder.resolve()):
+        raise InvalidInputError(
+            f"{folder} would hold its own keys, kept in {keys_folder()}; choose another folder"
+        )
+    private_folder(folder)
+    with FolderLock(folder), explained(f"make a gallery in {folder}"):
+        if holds_gallery(folder):
+            raise GalleryExistsError(f"{folder} already holds a gallery; choose another folder")
+        layout = Layout(folder, folder / ".stores.partial", secrets.token_hex(16))
+        shutil.rmtree(layout.stores, ignore_errors=True)  # Left by a killed process.
+        try:
+            private_folder(layout.stores)
+            yield layout
+        except BaseException:
+            shutil.rmtree(layout.stores, ignore_errors=True)
+            shutil.rmtree(layout.keys, ignore_errors=True)
+            raise
+        rename(layout.stores, stores_in(folder))

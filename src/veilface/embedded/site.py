@@ -1,0 +1,177 @@
+"""An embedded gallery's authority and nodes. Each operation has the folder to itself."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+from veilface.authority import register
+from veilface.authority.attempts import Attempts
+from veilface.authority.audit import Event
+from veilface.authority.inspection import read_audit
+from veilface.authority.ledger import Ledger
+from veilface.authority.roster import Mode, Roster
+from veilface.core.decision import Decision
+from veilface.core.errors import (
+    DifferentPeopleError,
+    DuplicateFaceError,
+    EnrolmentRefusedError,
+    GalleryNotFoundError,
+    StorageError,
+    UnavailableError,
+)
+from veilface.core.records import AuditEntry, Person, Status
+from veilface.core.settings import Settings
+from veilface.embedded.layout import AUTHORITY, building, holds_gallery, open_authority
+from veilface.embedded.nodes import LocalNodes, Split, create_nodes
+from veilface.storage.database import FORMAT
+from veilface.storage.lock import FolderLock
+from veilface.storage.sealing import Key
+
+
+def create_site(folder: Path, settings: Settings) -> None:
+    with building(folder) as layout:
+        key = Key.generate()
+        key.save(layout.key(AUTHORITY))
+        path = layout.database(AUTHORITY)
+        Ledger.create(path, key, layout.anchor, settings, layout.id).database.close()
+        create_nodes(layout, settings.dimensions)
+
+
+class Site:
+    def __init__(self, folder: Path) -> None:
+        if not holds_gallery(folder):
+            raise GalleryNotFoundError(
+                f"there is no gallery in {folder}; make one with `veilface enroll NAME PHOTO`, "
+                "or point --gallery at yours"
+            )
+        self._lock = FolderLock(folder)
+        self._closed = False
+        with self._lock, ExitStack() as undo:
+            self.layout, database = open_authority(folder)
+            undo.callback(database.close)
+            self.ledger = Ledger(database, Key.load(self.layout.key(AUTHORITY)), self.layout.anchor)
+            self.nodes = LocalNodes(self.layout, self.ledger)
+            self._roster, self._attempts = Roster(self.ledger), Attempts(self.ledger)
+            with suppress(UnavailableError):  # Whatever needs the broken part will say so.
+                self._scrub()  # Finishes what a killed process began.
+            undo.pop_all()
+
+    def __enter__(self) -> None:
+        """Take a turn at the folder."""
+        self._lock.__enter__()
+        if self._closed:
+            self._lock.__exit__()
+            raise UnavailableError("this gallery was closed; open it again")
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.__exit__()
+
+    def close(self) -> None:
+        with self._lock.threads:
+            if not self._closed:
+                self._closed = True
+                self.nodes.close()
+                self.ledger.database.close()
+
+    def verify(self, name: str, resource: str | None, split: Split) -> Decision:
+        with self:
+            return self._attempts.verify(name, resource, partial(self.nodes.match, split=split))
+
+    def identify(self, resource: str | None, split: Split) -> Decision:
+        with self:
+            return self._attempts.identify(resource, partial(self.nodes.match, split=split))
+
+    def screen(self, name: str, mode: Mode, split: Split, *, twin: bool = False) -> None:
+        """Refuse a face that belongs to another name, or that is added to a stranger's."""
+        ask = partial(self.nodes.match, split=split)
+        with self:
+            if mode is Mode.ADD and not self._attempts.could_be(name, ask):
+                raise DifferentPeopleError(
+                    f"the photos do not look like {name} as enrolled; use --replace to start afresh"
+                )
+            if not twin and (others := self._attempts.lookalikes(ask) - {name}):
+                raise DuplicateFaceError.of(others)
+
+    def enrol(self, names: Sequence[str], mode: Mode, allow: Sequence[str], split: Split) -> None:
+        """Nodes stage their shares first. The enrolment counts once the authority commits it."""
+        with self:
+            plan = self._roster.plan(names, mode)
+            try:
+                self.nodes.stage(plan.change, split)
+                self._roster.commit(plan, allow)
+            finally:
+                with suppress(UnavailableError):  # The next operation tries again.
+                    self.nodes.settle(scrub=len(plan.change.erased) > 0)
+
+    def enrol_face(
+        self, name: str, mode: Mode, allow: Sequence[str], split: Split, *, twin: bool
+    ) -> None:
+        with self:
+            try:
+                self.screen(name, mode, split, twin=twin)
+            except EnrolmentRefusedError:
+                self.ledger.record(Event(mode, "refused"))  # The refusal said whose face it is.
+                raise
+            self.enrol([name], mode, allow, split)
+
+    def check_room(self, name: str, mode: Mode) -> None:
+        """Refuse a taken name, or an eleventh template, before any photo is read."""
+        with self:
+            self._roster.plan([name], mode)
+
+    def forget(self, name: str) -> None:
+        with self:
+            self._roster.forget(name)
+            try:
+                self._scrub()
+            except UnavailableError as error:
+                raise StorageError(
+                    f"{name} can no longer be matched, but is not yet overwritten everywhere. "
+                    f"That is finished when the gallery is next opened, once this is put right: "
+                    f"{error}"
+                ) from error
+
+    def permit(self, name: str, resource: str, *, allowed: bool) -> bool:
+        with self:
+            return self._roster.permit(name, resource, allowed=allowed)
+
+    def unlock(self, name: str) -> None:
+        with self:
+            self._roster.unlock(name)
+
+    def enrolled(self, names: Sequence[str]) -> set[str]:
+        with self:
+            return self._roster.enrolled(names)
+
+    def people(self) -> list[Person]:
+        with self, self.ledger.database.transaction() as connection:
+            return register.everybody(connection)
+
+    def audit(self, last: int | None) -> list[AuditEntry]:
+        return read_audit(self.ledger, last, self)
+
+    def status(self) -> Status:
+        with self:
+            with self.ledger.database.transaction() as connection:
+                people, templates = register.totals(connection)
+            settings, model = self.ledger.settings, self.ledger.settings.model
+            return Status(
+                gallery=self.layout.folder,
+                keys=self.layout.keys,
+                format=FORMAT,
+                method=settings.method,
+                model=model.name if model else None,
+                model_licence=model.licence if model else None,
+                dimensions=settings.dimensions,
+                people=people,
+                templates=templates,
+                policy=settings.policy,
+                nodes=self.nodes.health(templates),
+            )
+
+    def _scrub(self) -> None:
+        try:
+            self.ledger.database.scrub()
+        finally:
+            self.nodes.settle(scrub=True)
