@@ -1,0 +1,3 @@
+from veilface.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Many people at once: reading folders and CSV files, on all cores."""

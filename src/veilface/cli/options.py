@@ -1,0 +1,48 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import veilface
+from veilface.core.errors import VeilfaceError
+
+
+def _enrolled_names(ctx: typer.Context, incomplete: str) -> list[str]:
+    try:
+        with veilface.Gallery.open(ctx.params.get("folder")) as gallery:
+            return [
+                person.name for person in gallery.people() if person.name.startswith(incomplete)
+            ]
+    except VeilfaceError:
+        return []
+
+
+GalleryFolder = Annotated[
+    Path | None,
+    typer.Option(
+        "--gallery",
+        metavar="DIR",
+        help="The gallery's folder. Default: VEILFACE_GALLERY, or your data folder.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+Models = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SOURCE",
+        help="A folder or hub repository with the models. Default: VEILFACE_MODELS, or download.",
+    ),
+]
+EnrolledName = Annotated[
+    str, typer.Argument(metavar="NAME", help="The person's name.", autocompletion=_enrolled_names)
+]
+Resource = Annotated[
+    str, typer.Argument(metavar="RESOURCE", help="A door, an app, or whatever you protect.")
+]
+ForResource = Annotated[
+    str | None,
+    typer.Option("--for", metavar="RESOURCE", help="Accept only those who are allowed there."),
+]
+Photos = Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Picture files.")]
