@@ -1,0 +1,87 @@
+"""The peers' side. It runs in their environment: one timed batch for each line that it reads."""
+
+import json
+import os
+import sys
+import time
+from functools import partial
+
+import numpy as np
+
+
+def opencv(models, *photos, size=(640, 480)):
+    import cv2
+
+    cv2.setNumThreads(1)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
+    weights = f"{models}/.deepface/weights"
+    detector = cv2.FaceDetectorYN.create(
+        f"{weights}/face_detection_yunet_2023mar.onnx", "", size, 0.6
+    )
+    embedder = cv2.FaceRecognizerSF.create(f"{weights}/face_recognition_sface_2021dec.onnx", "")
+
+    def embed(photo):
+        picture = cv2.imread(photo)
+        scale = picture.shape[1] / size[0]
+        small = picture if scale == 1 else cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
+        face = detector.detect(small)[1][0] * scale
+        return embedder.feature(embedder.alignCrop(picture, face))
+
+    return [partial(embed, photo) for photo in photos]
+
+
+def deepface(models, *photos):
+    os.environ.update(DEEPFACE_HOME=models, DEEPFACE_LOG_LEVEL="40", yunet_score_threshold="0.6")
+    import onnxruntime
+    from deepface import DeepFace
+
+    # Left alone, it would start a thread for each of the machine's cores, all on this one.
+    session = onnxruntime.InferenceSession
+
+    def on_one_thread(path, sess_options=None, **options):
+        settings = sess_options or onnxruntime.SessionOptions()
+        settings.intra_op_num_threads, settings.log_severity_level = 1, 3
+        return session(path, settings, **options)
+
+    onnxruntime.InferenceSession = on_one_thread
+    embed = partial(DeepFace.represent, model_name="SFace", detector_backend="yunet")
+    return [partial(embed, photo) for photo in photos]
+
+
+def face_recognition(_, *photos):
+    import face_recognition as peer
+
+    return [lambda p=p: peer.face_encodings(peer.load_image_file(p))[0] for p in photos]
+
+
+def faiss(count):
+    import faiss as peer
+
+    peer.omp_set_num_threads(1)
+    vectors = np.random.default_rng(0).standard_normal((int(count), 128), np.float32)
+    index = peer.IndexFlatIP(128)
+    index.add(vectors)
+    return [partial(index.search, vectors[n : n + 1].copy(), 1) for n in range(5)]
+
+
+PEERS = {
+    "opencv": opencv,
+    "opencv-small": partial(opencv, size=(160, 120)),
+    "deepface": deepface,
+    "face_recognition": face_recognition,
+    "faiss": faiss,
+}
+
+if __name__ == "__main__":
+    import warnings
+
+    warnings.simplefilter("ignore")
+    jobs = PEERS[sys.argv[1]](*sys.argv[2:])
+    print("ready", flush=True)
+    for _ in sys.stdin:
+        taken = []
+        for job in jobs:
+            start = time.perf_counter()
+            job()
+            taken.append(time.perf_counter() - start)
+        print(json.dumps(taken), flush=True)
