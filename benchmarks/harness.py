@@ -24,6 +24,7 @@ def isolate(scratch):
         XDG_CONFIG_HOME=str(scratch / "config"),
         XDG_CACHE_HOME=str(scratch / "cache"),
         ORT_DISABLE_TELEMETRY="1",
+        OPENCV_LOG_LEVEL="ERROR",
     )
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 

@@ -13,7 +13,6 @@ def opencv(models, *photos, size=(640, 480)):
     import cv2
 
     cv2.setNumThreads(1)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)
     weights = f"{models}/.deepface/weights"
     detector = cv2.FaceDetectorYN.create(
         f"{weights}/face_detection_yunet_2023mar.onnx", "", size, 0.6
@@ -66,7 +65,7 @@ def faiss(count):
 
 PEERS = {
     "opencv": opencv,
-    "opencv-small": partial(opencv, size=(160, 120)),
+    "opencv-small": partial(opencv, size=(128, 96)),
     "deepface": deepface,
     "face_recognition": face_recognition,
     "faiss": faiss,

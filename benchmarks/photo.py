@@ -13,12 +13,12 @@ from benchmarks.harness import (
     show,
     webcam_frames,
 )
+from tests.support.models import plain_graph
 from veilface.vision.models.catalogue import SFACE, YUNET_FILE
-from veilface.vision.models.graphs import plain_graph
 
 PEERS = {
     "opencv": ("OpenCV, detecting at 640x480", 2),
-    "opencv-small": ("OpenCV, detecting at our 160x120", None),
+    "opencv-small": ("OpenCV, detecting at our 128x96", None),
     "deepface": ("DeepFace, same models", 5),
     "face_recognition": ("face_recognition", 10),
 }
@@ -29,8 +29,7 @@ def models_for_peers(scratch):
     weights = scratch / "peers" / ".deepface" / "weights"
     weights.mkdir(parents=True)
     for name in (YUNET_FILE, SFACE.file):
-        data = Path(os.environ["VEILFACE_MODELS"], name).read_bytes()
-        graph = plain_graph(data, free_size=name == YUNET_FILE)
+        graph = plain_graph(Path(os.environ["VEILFACE_MODELS"], name).read_bytes())
         (weights / name.replace("_int8bq", "")).write_bytes(graph)
     return scratch / "peers"
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -23,13 +24,13 @@ from veilface.core.settings import Settings
 from veilface.embedded.layout import NODES
 from veilface.embedded.nodes import Split
 from veilface.embedded.site import Site, create_site
+from veilface.recognizers.interface import Recognizer
 from veilface.recognizers.loading import load_recognizer, recognizer_for
 from veilface.recognizers.vectors import MAX_PHOTOS, checked_rows, normalised, template_of
 from veilface.vaults.shared.intake import split
 from veilface.vaults.shared.quantising import quantise
 
 if TYPE_CHECKING:
-    from veilface.recognizers.cnn import CnnRecognizer
     from veilface.vision.reading import Photo
 
 
@@ -44,7 +45,7 @@ class Gallery:
         """Use `create`, `open` or `restore`."""
         self._site = site
         self._models = models
-        self._loaded: CnnRecognizer | None = None
+        self._loaded: Recognizer | None = None
         self._loading = threading.Lock()
 
     @classmethod
@@ -60,9 +61,8 @@ class Gallery:
         """Make a gallery for photos; or with `dimensions` and `threshold`, for your own vectors."""
         recognizer = None
         if dimensions is None and threshold is None:
-            recognizer = load_recognizer(models)
-            manifest = recognizer.manifest
-            settings = Settings(method, manifest.dimensions, manifest.policy, recognizer.tie)
+            recognizer = load_recognizer(method, models)
+            settings = Settings(method, recognizer.dimensions, recognizer.policy, recognizer.tie)
         elif dimensions is None or threshold is None or models is not None:
             raise InvalidInputError("give dimensions and threshold together, and without models")
         else:
@@ -117,7 +117,7 @@ class Gallery:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
         self._site.check_room(name, mode)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
-        results = list(each_photo(self._recognizer.describe, photos))
+        results = list(each_photo(partial(self._recognizer.describe, enrolling=True), photos))
         vectors, used, skipped = importing.sort_out(labels, results)
         if not vectors and isinstance(results[0], PhotoError):
             raise results[0]
@@ -136,7 +136,12 @@ class Gallery:
         enrolled = self._site.enrolled(list(listing.people))
         enrol = rehearsal if dry_run else self._enrol
         return importing.import_people(
-            listing, enrolled, self._recognizer.describe, policy.same_person, enrol, progress
+            listing,
+            enrolled,
+            partial(self._recognizer.describe, enrolling=True),
+            policy.same_person,
+            enrol,
+            progress,
         )
 
     def verify(self, name: str, photo: "Photo", *, resource: str | None = None) -> Decision:
@@ -224,7 +229,7 @@ class Gallery:
         return self._site.ledger.settings
 
     @property
-    def _recognizer(self) -> "CnnRecognizer":
+    def _recognizer(self) -> Recognizer:
         with self._loading:
             if self._loaded is None:
                 self._loaded = recognizer_for(self._settings, self._models)

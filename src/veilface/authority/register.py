@@ -19,7 +19,7 @@ _KEYS_PER_QUERY = 900
 _MEMBER = (people.c.number, people.c.id, people.c.name)
 _KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 _BY_LOOKUP = sa.select(people.c.lookup, *_MEMBER).where(people.c.lookup.in_(_KEYS))
-_BY_SLOT = sa.select(*_MEMBER).join(templates).where(templates.c.slot.in_(_KEYS))
+_BY_SLOT = sa.select(*_MEMBER).join(templates).where(templates.c.slot == sa.bindparam("slot"))
 _PLACES = sa.select(templates).where(templates.c.person.in_(_KEYS)).order_by(templates.c.slot)
 _PERMISSION = (permissions.c.resource == sa.bindparam("resource")) & (
     permissions.c.person == sa.bindparam("person")
@@ -43,11 +43,17 @@ def find(connection: sa.Connection, lookups: Sequence[bytes]) -> dict[bytes, Mem
     }
 
 
-def owners(connection: sa.Connection, slots: Sequence[int]) -> set[Member]:
-    rows = [row for keys in _batches(slots) for row in connection.execute(_BY_SLOT, {"keys": keys})]
-    if len(rows) != len(slots):
-        raise ProtocolError("the nodes matched a template that nobody owns; run `veilface status`")
-    return {Member(number, person, name.decode()) for number, person, name in rows}
+def owners(connection: sa.Connection, slots: Iterable[int]) -> set[Member]:
+    """Whose these slots are. It stops at three people, which is already too many."""
+    found: set[Member] = set()
+    for slot in slots:
+        row = connection.execute(_BY_SLOT, {"slot": slot}).first()
+        if row is None:
+            raise ProtocolError("the nodes matched a template of nobody's; run `veilface status`")
+        found.add(Member(row[0], row[1], row[2].decode()))
+        if len(found) == 3:
+            break
+    return found
 
 
 def places_of(connection: sa.Connection, members: Iterable[Member]) -> dict[int, Places]:

@@ -1,5 +1,7 @@
 """The `veilface` command."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -40,6 +42,9 @@ def _veilface(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them, now and at exit, takes 0.2 s.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads only slow the start.
     warnings.filterwarnings("ignore", module="PIL")  # Odd metadata, and sizes that we check.
     for stream in (sys.stdout, sys.stderr):

@@ -12,6 +12,11 @@ METHODS = ("shared",)
 MAX_DIMENSIONS = 512
 
 
+def check_method(method: str) -> None:
+    if method not in METHODS:
+        raise InvalidInputError(f"there is no method {method!r}; choose from: {', '.join(METHODS)}")
+
+
 @dataclass(frozen=True, slots=True)
 class ModelTie:
     """Templates of different models cannot be compared, so a gallery is tied to one."""
@@ -30,10 +35,7 @@ class Settings:
     model: ModelTie | None
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InvalidInputError(
-                f"there is no method {self.method!r}; choose from: {', '.join(METHODS)}"
-            )
+        check_method(self.method)
         if not isinstance(self.dimensions, Integral) or not 1 <= self.dimensions <= MAX_DIMENSIONS:
             raise InvalidInputError(f"dimensions must be a whole number from 1 to {MAX_DIMENSIONS}")
         for value in (self.policy.verify, self.policy.identify, self.policy.same_person):

@@ -20,7 +20,7 @@ from veilface.embedded.site import Site
 from veilface.storage.archive import read_archive, write_archive
 from veilface.storage.database import Database
 from veilface.storage.files import write_whole
-from veilface.storage.lock import FolderLock
+from veilface.storage.lock import locked
 from veilface.storage.sealing import Key
 
 
@@ -28,13 +28,13 @@ def back_up(site: Site, file: Path, passphrase: str, *, overwrite: bool) -> None
     if file.exists() and not (overwrite and file.is_file()):
         raise InvalidInputError(f"{file} exists; choose another name, or pass --overwrite")
     write_archive(file, passphrase, _members(site))
-    with site:
+    with site.turn:
         site.ledger.record(Event("backup"))
 
 
 def _members(site: Site) -> Iterator[tuple[str, bytes]]:
     """One moment of the whole gallery. Attempts wait for the copying, not for the encryption."""
-    with site:
+    with site.turn:
         for node in site.status().nodes:
             if node.problem:
                 raise StorageError(f"no backup was made, as node {node.id} fails: {node.problem}")
@@ -69,7 +69,7 @@ def _restore_keys(members: dict[str, bytes], folder: Path) -> None:
         f"{folder} already holds a gallery, and restoring never overwrites one; "
         "move it away, or restore to another folder with --gallery"
     )
-    with FolderLock(folder):
+    with locked(folder):
         try:
             layout, database = open_authority(folder)
         except StorageError:

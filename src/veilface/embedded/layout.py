@@ -13,7 +13,7 @@ from veilface.core.errors import GalleryExistsError, InvalidInputError, StorageE
 from veilface.core.folders import keys_folder
 from veilface.storage.database import Database
 from veilface.storage.files import explained, private_folder, rename
-from veilface.storage.lock import FolderLock
+from veilface.storage.lock import locked
 
 NODES = (1, 2, 3)
 AUTHORITY = "authority"
@@ -72,7 +72,7 @@ def building(folder: Path) -> Iterator[Layout]:
             f"{folder} would hold its own keys, kept in {keys_folder()}; choose another folder"
         )
     private_folder(folder)
-    with FolderLock(folder), explained(f"make a gallery in {folder}"):
+    with locked(folder), explained(f"make a gallery in {folder}"):
         if holds_gallery(folder):
             raise GalleryExistsError(f"{folder} already holds a gallery; choose another folder")
         layout = Layout(folder, folder / ".stores.partial", secrets.token_hex(16))

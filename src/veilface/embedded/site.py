@@ -45,9 +45,9 @@ class Site:
                 f"there is no gallery in {folder}; make one with `veilface enroll NAME PHOTO`, "
                 "or point --gallery at yours"
             )
-        self._lock = FolderLock(folder)
-        self._closed = False
-        with self._lock, ExitStack() as undo:
+        self.turn = FolderLock(folder)
+        with ExitStack() as undo, self.turn:
+            undo.callback(self.turn.close)
             self.layout, database = open_authority(folder)
             undo.callback(database.close)
             self.ledger = Ledger(database, Key.load(self.layout.key(AUTHORITY)), self.layout.anchor)
@@ -57,35 +57,23 @@ class Site:
                 self._scrub()  # Finishes what a killed process began.
             undo.pop_all()
 
-    def __enter__(self) -> None:
-        """Take a turn at the folder."""
-        self._lock.__enter__()
-        if self._closed:
-            self._lock.__exit__()
-            raise UnavailableError("this gallery was closed; open it again")
-
-    def __exit__(self, *_: object) -> None:
-        self._lock.__exit__()
-
     def close(self) -> None:
-        with self._lock.threads:
-            if not self._closed:
-                self._closed = True
-                self.nodes.close()
-                self.ledger.database.close()
+        self.turn.close()
+        self.nodes.close()
+        self.ledger.database.close()
 
     def verify(self, name: str, resource: str | None, split: Split) -> Decision:
-        with self:
+        with self.turn:
             return self._attempts.verify(name, resource, partial(self.nodes.match, split=split))
 
     def identify(self, resource: str | None, split: Split) -> Decision:
-        with self:
+        with self.turn:
             return self._attempts.identify(resource, partial(self.nodes.match, split=split))
 
     def screen(self, name: str, mode: Mode, split: Split, *, twin: bool = False) -> None:
         """Refuse a face that belongs to another name, or that is added to a stranger's."""
         ask = partial(self.nodes.match, split=split)
-        with self:
+        with self.turn:
             if mode is Mode.ADD and not self._attempts.could_be(name, ask):
                 raise DifferentPeopleError(
                     f"the photos do not look like {name} as enrolled; use --replace to start afresh"
@@ -95,7 +83,7 @@ class Site:
 
     def enrol(self, names: Sequence[str], mode: Mode, allow: Sequence[str], split: Split) -> None:
         """Nodes stage their shares first. The enrolment counts once the authority commits it."""
-        with self:
+        with self.turn:
             plan = self._roster.plan(names, mode)
             try:
                 self.nodes.stage(plan.change, split)
@@ -107,7 +95,7 @@ class Site:
     def enrol_face(
         self, name: str, mode: Mode, allow: Sequence[str], split: Split, *, twin: bool
     ) -> None:
-        with self:
+        with self.turn:
             try:
                 self.screen(name, mode, split, twin=twin)
             except EnrolmentRefusedError:
@@ -117,11 +105,11 @@ class Site:
 
     def check_room(self, name: str, mode: Mode) -> None:
         """Refuse a taken name, or an eleventh template, before any photo is read."""
-        with self:
+        with self.turn:
             self._roster.plan([name], mode)
 
     def forget(self, name: str) -> None:
-        with self:
+        with self.turn:
             self._roster.forget(name)
             try:
                 self._scrub()
@@ -133,26 +121,26 @@ class Site:
                 ) from error
 
     def permit(self, name: str, resource: str, *, allowed: bool) -> bool:
-        with self:
+        with self.turn:
             return self._roster.permit(name, resource, allowed=allowed)
 
     def unlock(self, name: str) -> None:
-        with self:
+        with self.turn:
             self._roster.unlock(name)
 
     def enrolled(self, names: Sequence[str]) -> set[str]:
-        with self:
+        with self.turn:
             return self._roster.enrolled(names)
 
     def people(self) -> list[Person]:
-        with self, self.ledger.database.transaction() as connection:
+        with self.turn, self.ledger.database.transaction() as connection:
             return register.everybody(connection)
 
     def audit(self, last: int | None) -> list[AuditEntry]:
-        return read_audit(self.ledger, last, self)
+        return read_audit(self.ledger, last, self.turn)
 
     def status(self) -> Status:
-        with self:
+        with self.turn:
             with self.ledger.database.transaction() as connection:
                 people, templates = register.totals(connection)
             settings, model = self.ledger.settings, self.ledger.settings.model

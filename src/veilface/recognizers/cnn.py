@@ -1,10 +1,14 @@
 """Templates from a convolutional network: unit vectors, compared by cosine."""
 
+from collections.abc import Sequence
+
+import cv2
 import numpy as np
 
 from veilface.core.errors import ModelError
 from veilface.core.face import Face, Floats
 from veilface.core.settings import ModelTie
+from veilface.recognizers.vectors import CosineMatcher
 from veilface.vision.detection import Detector
 from veilface.vision.faces import FaceFinder
 from veilface.vision.models.catalogue import SFACE, Models
@@ -12,8 +16,12 @@ from veilface.vision.reading import Photo
 
 
 class CnnRecognizer:
+    learns = False
+
     def __init__(self, models: Models) -> None:
         self.manifest = models.manifest
+        self.policy = models.manifest.policy
+        self.dimensions = models.manifest.dimensions
         self.finder = FaceFinder(Detector(models.detector), models.manifest.size)
         self._models = models
 
@@ -24,13 +32,16 @@ class CnnRecognizer:
             manifest.name, manifest.licence, manifest.fingerprint, str(source) if source else None
         )
 
-    def describe(self, photo: Photo) -> Floats:
-        return self.embed(self.finder.find(photo))
+    def describe(self, photo: Photo, *, central: bool = False, enrolling: bool = False) -> Floats:
+        return self.embed(self.finder.find(photo, central=central))
+
+    def learn(self, features: Floats, people: Sequence[int]) -> CosineMatcher:
+        return CosineMatcher()
 
     def embed(self, face: Face) -> Floats:
         manifest = self.manifest
-        if manifest is SFACE:  # Its tuned graph takes the bytes as they are.
-            output = self._models.embedder.run(face.crop[None])[0]
+        if manifest is SFACE:  # Its tuned graph takes bytes.
+            output = self._models.embedder.run(cv2.cvtColor(face.crop, cv2.COLOR_RGB2RGBA)[None])[0]
         else:
             ordered = face.crop[None] if manifest.channels == "RGB" else face.crop[None, ..., ::-1]
             arranged = ordered.transpose(0, 3, 1, 2) if manifest.layout == "NCHW" else ordered

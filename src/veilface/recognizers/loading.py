@@ -1,34 +1,34 @@
 """Loading a recognizer. The picture libraries are imported only here, and only when called."""
 
 import os
-from typing import TYPE_CHECKING
 
 from veilface.core.errors import InvalidInputError, ModelError
 from veilface.core.folders import StrPath
-from veilface.core.settings import Settings
-
-if TYPE_CHECKING:
-    from veilface.recognizers.cnn import CnnRecognizer
+from veilface.core.settings import Settings, check_method
+from veilface.recognizers.interface import Recognizer
 
 
-def load_recognizer(models: StrPath | None) -> "CnnRecognizer":
+def load_recognizer(method: str = "shared", models: StrPath | None = None) -> Recognizer:
+    check_method(method)
     from veilface.recognizers.cnn import CnnRecognizer
     from veilface.vision.models.catalogue import load_models
 
     return CnnRecognizer(load_models(models))
 
 
-def recognizer_for(settings: Settings, models: StrPath | None) -> "CnnRecognizer":
+def recognizer_for(settings: Settings, models: StrPath | None) -> Recognizer:
     """The gallery's own model: from `models`, or else from where the gallery last knew it."""
     tie = settings.model
     if tie is None:
         raise InvalidInputError("this gallery was made for vectors, and has no model for photos")
     try:
-        recognizer = load_recognizer(models or tie.source)
+        recognizer = load_recognizer(settings.method, models or tie.source)
     except ModelError:
         if models or not tie.source or not os.environ.get("VEILFACE_MODELS"):
             raise
-        recognizer = load_recognizer(None)  # They have moved, and the environment says where.
+        recognizer = load_recognizer(
+            settings.method
+        )  # They have moved, and the environment says where.
     if recognizer.tie.fingerprint != tie.fingerprint:
         raise ModelError(
             f"this gallery's templates were made by {tie.name}, and the model in "

@@ -38,6 +38,14 @@ def normalised(rows: Floats) -> Floats:
     return np.asarray(scaled / np.sqrt(np.vecdot(scaled, scaled))[..., None])
 
 
+class CosineMatcher:
+    def template(self, features: Floats, person: int | None = None) -> Floats:
+        return normalised(features.mean(axis=0))
+
+    def scores(self, probes: Floats, templates: Floats) -> Floats:
+        return probes @ templates.T
+
+
 def template_of(vectors: Sequence[Floats], labels: Sequence[str], same_person: float) -> Floats:
     """The normalised mean of one person's vectors."""
     rows = np.array(vectors)
@@ -49,7 +57,7 @@ def template_of(vectors: Sequence[Floats], labels: Sequence[str], same_person: f
             f"the photos seem to show different people: {listed} unlike {labels[min(largest)]}; "
             "leave out those that do not belong"
         )
-    return normalised(rows.mean(axis=0))
+    return CosineMatcher().template(rows)
 
 
 def groups(rows: Floats, same_person: float) -> list[list[int]]:

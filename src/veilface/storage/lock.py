@@ -1,44 +1,81 @@
 """Taking turns at a folder, between threads and between processes."""
 
 import os
+import sqlite3
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from veilface.core.errors import StorageError
-from veilface.storage.files import explained
 
 _PATIENCE_SECONDS = 300
+_POLL_SECONDS = 0.002  # SQLite's own wait backs off so far that a busy neighbour would starve us.
 
 
 class FolderLock:
-    """Re-entrant. The operating system releases it when its holder dies."""
+    """A write lock on an empty SQLite file: portable, quick, and released when its holder dies.
+
+    It is re-entrant.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._path = folder / "lock"
         self._process = os.getpid()
-        self.threads = threading.RLock()
-        self._processes = FileLock(
-            folder / "lock", _PATIENCE_SECONDS, thread_local=False, poll_interval=0.001
-        )
+        self._threads = threading.RLock()
+        self._depth = 0
+        self._file: sqlite3.Connection | None = None
+        self._closed = False
 
     def __enter__(self) -> None:
         if os.getpid() != self._process:  # SQLite connections do not survive a fork.
             raise StorageError("this gallery was opened before a fork; open it in each process")
-        self.threads.acquire()
+        self._threads.acquire()
         try:
-            with explained(f"lock {self._folder}"):
-                try:
-                    self._processes.acquire()
-                except Timeout:
-                    raise StorageError(f"another process keeps {self._folder} busy") from None
+            if self._closed:
+                raise StorageError("this gallery was closed; open it again")
+            if not self._depth:
+                self._take()
         except BaseException:
-            self.threads.release()
+            self._threads.release()
             raise
+        self._depth += 1
 
     def __exit__(self, *_: object) -> None:
         try:
-            self._processes.release()
+            self._depth -= 1
+            if not self._depth and self._file:
+                self._file.rollback()
         finally:
-            self.threads.release()
+            self._threads.release()
+
+    def close(self) -> None:
+        """Wait for the thread whose turn it is, and allow no more turns."""
+        with self._threads:
+            self._closed = True
+            if self._file:
+                self._file.close()
+                self._file = None
+
+    def _take(self) -> None:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while True:
+            try:
+                if self._file is None:
+                    file = sqlite3.connect(self._path, timeout=0, check_same_thread=False)
+                    file.execute("PRAGMA journal_mode = MEMORY")
+                    self._file = file
+                self._file.execute("BEGIN IMMEDIATE")
+                return
+            except sqlite3.Error as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise StorageError(f"cannot lock {self._path}: {error}") from None
+            time.sleep(_POLL_SECONDS)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """One turn at the folder."""
+    with closing(FolderLock(folder)) as lock, lock:
+        yield

@@ -27,28 +27,24 @@ class Detector:
 
     def detect(self, canvas: Pixels, confidence: float) -> list[Detection]:
         """Every face of at least this confidence, the surest first."""
-        bgr_planes = canvas.transpose(2, 0, 1)[None, ::-1].astype(np.float32, order="C")
-        outputs = self._network.run(bgr_planes)
-        classes, objectness, boxes, points = (
-            np.concatenate(outputs[first : first + 3], axis=1)[0] for first in (0, 3, 6, 9)
-        )
-        scores = np.sqrt(classes * objectness).ravel()
+        scores, boxes, points = (output[0] for output in self._network.run(canvas[None]))
         sure = np.flatnonzero(scores >= confidence)
+        if not sure.size:
+            return []
         cells = _cells(*canvas.shape[:2])[sure]
         origins, strides = cells[:, :2], cells[:, 2:]
         # Offsets count in strides, and sizes are logarithmic.
-        sizes = np.exp(boxes[sure, 2:]) * strides
-        corners = (origins + boxes[sure, :2]) * strides - sizes / 2
-        kept = cv2.dnn.NMSBoxes(
-            np.hstack([corners, sizes]).tolist(), scores[sure].tolist(), 0, _OVERLAP
-        )
+        scores, boxes = scores[sure, 0].tolist(), boxes[sure]
+        sizes = np.exp(boxes[:, 2:]) * strides
+        corners = (origins + boxes[:, :2]) * strides - sizes / 2
+        rectangles = np.concatenate([corners, sizes], axis=1).tolist()
         return [
             Detection(
-                float(scores[sure[i]]),
+                scores[i],
                 np.array([corners[i], corners[i] + sizes[i]]),
                 (points[sure[i]].reshape(5, 2) + origins[i]) * strides[i],
             )
-            for i in kept
+            for i in cv2.dnn.NMSBoxes(rectangles, scores, 0, _OVERLAP)
         ]
 
 

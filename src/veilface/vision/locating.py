@@ -9,16 +9,15 @@ from veilface.core.face import Floats, Pixels
 from veilface.vision.detection import GRID, Detection, Detector
 from veilface.vision.geometry import TEMPLATE, TEMPLATE_SIDE, carry_back, cut, fit, similarity
 
-# The picture's longer side at each look, and the quarter turns to try. Small looks are fast.
-_TURNS = (0, 1, 3, 2)
-_LOOKS = [(160, (0,)), (320, _TURNS), (640, _TURNS), (1280, _TURNS), (2560, (0,))]
+_SIDES = (128, 320, 640, 1280, 2560)  # The picture's longer side at each look. Small is fast.
+_QUARTER_TURNS = (0, 1, 3, 2)
 # A look counts once its largest face is this wide, so that it cannot have missed a rival.
-_CLEAR_WIDTH = 28
+_CLEAR_WIDTH = 22
 
 # The detector's confidence. It gives an upside-down face up to 0.91, with wrong landmarks.
 _ANY_FACE, _CONFIRMED, _LIKELY, _SURE = 0.6, 0.7, 0.85, 0.915
 
-_CLOSE_SIDE, _CLOSE_SCALE = 128, 0.8
+_CLOSE_SIDE, _CLOSE_SCALE = 96, 0.72
 _CLOSE_TEMPLATE = (TEMPLATE - TEMPLATE_SIDE / 2) * _CLOSE_SCALE + _CLOSE_SIDE / 2
 
 # To dominate, a face needs these multiples of every other face's area and prominence.
@@ -50,16 +49,15 @@ def locate(detector: Detector, pixels: Pixels, *, central: bool = False) -> Floa
 def _best_sighting(detector: Detector, pixels: Pixels, central: bool) -> _Sighting | None:
     best = None
     longer = max(pixels.shape[:2])
-    for side, turns in _LOOKS:
-        last = side >= longer or side == _LOOKS[-1][0]
-        for turn in _TURNS if last and side < _LOOKS[-1][0] else turns:
-            scale = min(side / longer, 1)
+    for side in _SIDES:
+        scale, last = min(side / longer, 1), side >= longer or side == _SIDES[-1]
+        for turn in _QUARTER_TURNS:
             faces = _look(detector, pixels, scale * 1j**turn)
-            if not faces:
-                continue
-            if not last and max(np.ptp(f.box, axis=0).min() for f in faces) * scale < _CLEAR_WIDTH:
-                if faces[0].confidence >= _LIKELY:
-                    break  # The right way up, but too small as yet.
+            widest = max((min(face.box[1] - face.box[0]) for face in faces), default=0)
+            if not faces or (widest * scale < _CLEAR_WIDTH and not last):
+                right_way_up = faces and faces[0].confidence >= _LIKELY
+                if not last and (right_way_up or (side == _SIDES[0] and best is None)):
+                    break  # A larger look is more promising than another turn.
                 continue
             face, dominant = _choose(faces, pixels, central)
             if closer := _look_closer(detector, pixels, face):
@@ -69,8 +67,9 @@ def _best_sighting(detector: Detector, pixels: Pixels, central: bool) -> _Sighti
                     best = _Sighting(confidence, closer.landmarks, dominant)
                 if confidence >= _SURE:
                     return best
-        if last or (best and best.confidence >= _LIKELY and turns == _TURNS):
-            break
+        else:
+            if last or (best and best.confidence >= _LIKELY):
+                break
     return best
 
 

@@ -43,8 +43,8 @@ class Stream:
     def fill(self, array: Array) -> Array:
         """Overwrite a contiguous array with the stream's next bytes."""
         target = array.data.cast("B")
-        for start in range(0, len(target), len(_ZEROS)):
-            self._cipher.update_into(_ZEROS[: len(target) - start], target[start:])
+        while target:
+            target = target[self._cipher.update_into(_ZEROS[: len(target)], target) :]
         return array
 
     def draw(self, like: Array) -> Array:

@@ -33,7 +33,7 @@ SFACE = Manifest(
     identify=0.50,
     same_person=0.34,
 )
-_RECIPE = 1  # Raise this when graphs.py or sface.py changes what it builds.
+_RECIPE = 1  # Raise this when yunet.py or sface.py builds anything else.
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,9 +67,9 @@ def _detector(source: Source) -> Network:
 
 
 def _yunet(data: bytes) -> bytes:
-    from veilface.vision.models.graphs import plain_graph
+    from veilface.vision.models.yunet import tuned_yunet
 
-    return plain_graph(data, free_size=True)
+    return tuned_yunet(data)
 
 
 def _sface(data: bytes) -> bytes:

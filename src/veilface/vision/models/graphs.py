@@ -32,22 +32,6 @@ def fold_weights(model: onnx.ModelProto) -> tuple[Weights, list[onnx.NodeProto]]
     return weights, rest
 
 
-def plain_graph(data: bytes, free_size: bool = False) -> bytes:
-    """The same network with float weights, and only the picture as its input."""
-    model = onnx.load_from_string(data)
-    weights, nodes = fold_weights(model)
-    picture, outputs = model.graph.input[0], list(model.graph.output)
-    if free_size:
-        picture = helper.make_tensor_value_info(
-            picture.name, onnx.TensorProto.FLOAT, [1, 3, "height", "width"]
-        )
-        for output in outputs:
-            output.type.tensor_type.shape.dim[1].dim_param = f"cells_of_{output.name}"
-    used = sorted({name for node in nodes for name in node.input} & weights.keys())
-    constants = [numpy_helper.from_array(weights[name], name) for name in used]
-    return _serialise(helper.make_graph(nodes, "plain", [picture], outputs, constants))
-
-
 class Builder:
     """Collects the nodes of a new graph."""
 
@@ -69,17 +53,22 @@ class Builder:
         self._constants.append(numpy_helper.from_array(single, name))
         return name
 
-    def finish(self, picture: str, shape: list[int], result: str) -> bytes:
-        """The graph from a uint8 picture to a float result."""
-        source = helper.make_tensor_value_info(picture, onnx.TensorProto.UINT8, shape)
-        sink = helper.make_tensor_value_info(result, onnx.TensorProto.FLOAT, None)
-        return _serialise(
-            helper.make_graph(self._nodes, "tuned", [source], [sink], self._constants)
-        )
+    def adopt(self, nodes: list[onnx.NodeProto], weights: Weights, renamed: dict[str, str]) -> None:
+        """Take over another graph's nodes, with the weights that they use."""
+        used = {name for node in nodes for name in node.input} & weights.keys()
+        renamed = renamed | {name: self._constant(weights[name]) for name in sorted(used)}
+        for node in nodes:
+            node.input[:] = [renamed.get(name, name) for name in node.input]
+        self._nodes += nodes
+
+    def finish(self, picture: onnx.ValueInfoProto, *results: str) -> bytes:
+        sinks = [helper.make_tensor_value_info(r, onnx.TensorProto.FLOAT, None) for r in results]
+        graph = helper.make_graph(self._nodes, "prepared", [picture], sinks, self._constants)
+        domains = sorted({node.domain for node in self._nodes})
+        opsets = [helper.make_opsetid(domain, 1 if domain else 21) for domain in domains]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        return bytes(model.SerializeToString())
 
 
-def _serialise(graph: onnx.GraphProto) -> bytes:
-    domains = {node.domain for node in graph.node}
-    opsets = [helper.make_opsetid(domain, 1 if domain else 21) for domain in sorted(domains)]
-    data: bytes = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
-    return data
+def byte_picture(*shape: int | str) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info("picture", onnx.TensorProto.UINT8, shape)
