@@ -117,7 +117,7 @@ class Gallery:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
         self._site.check_room(name, mode)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
-        results = list(each_photo(partial(self._recognizer.describe, enrolling=True), photos))
+        results = list(each_photo(partial(self.recognizer.describe, enrolling=True), photos))
         vectors, used, skipped = importing.sort_out(labels, results)
         if not vectors and isinstance(results[0], PhotoError):
             raise results[0]
@@ -138,7 +138,7 @@ class Gallery:
         return importing.import_people(
             listing,
             enrolled,
-            partial(self._recognizer.describe, enrolling=True),
+            partial(self.recognizer.describe, enrolling=True),
             policy.same_person,
             enrol,
             progress,
@@ -147,19 +147,19 @@ class Gallery:
     def verify(self, name: str, photo: "Photo", *, resource: str | None = None) -> Decision:
         """Is this that person? With `resource`, they must also be allowed there."""
         name, resource = clean_name(name), _resource(resource)
-        return self._site.verify(name, resource, _shares(self._recognizer.describe(photo)))
+        return self._site.verify(name, resource, _shares(self.recognizer.describe(photo)))
 
     def identify(self, photo: "Photo", *, resource: str | None = None) -> Decision:
         """Who is this? With `resource`, only those allowed there are searched."""
         resource = _resource(resource)
-        return self._site.identify(resource, _shares(self._recognizer.describe(photo)))
+        return self._site.identify(resource, _shares(self.recognizer.describe(photo)))
 
     def identify_each(
         self, photos: "Iterable[Photo]", *, resource: str | None = None
     ) -> Iterator[Decision | PhotoError]:
         """Identify many photos on all cores, in order. An unusable one yields its error."""
         resource = _resource(resource)
-        for result in each_photo(self._recognizer.describe, photos):
+        for result in each_photo(self.recognizer.describe, photos):
             if isinstance(result, PhotoError):
                 yield result
             else:
@@ -224,12 +224,20 @@ class Gallery:
 
         back_up(self._site, Path(file), passphrase, overwrite=overwrite)
 
+    def policy(self) -> Policy:
+        return self._site.policy()
+
+    def set_policy(self, policy: Policy) -> None:
+        """Change the thresholds or the attempt limits. This is audited."""
+        self._site.set_policy(policy)
+
     @property
     def _settings(self) -> Settings:
         return self._site.ledger.settings
 
     @property
-    def _recognizer(self) -> Recognizer:
+    def recognizer(self) -> Recognizer:
+        """What turns this gallery's photos into features. It is loaded when first needed."""
         with self._loading:
             if self._loaded is None:
                 self._loaded = recognizer_for(self._settings, self._models)

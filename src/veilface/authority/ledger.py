@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -12,8 +13,17 @@ import sqlalchemy as sa
 from veilface.authority.anchor import START, Anchor
 from veilface.authority.audit import AuditTrail, Event
 from veilface.authority.schema import changes, schema
+from veilface.core.policy import Policy
 from veilface.core.settings import Settings
-from veilface.core.tickets import EMPTY_GALLERY, PLACES, Change, Version
+from veilface.core.tickets import (
+    EMPTY_GALLERY,
+    NO_PLACES,
+    PLACES,
+    Change,
+    Places,
+    Version,
+    random_id,
+)
 from veilface.storage.database import Database
 from veilface.storage.sealing import Key
 
@@ -26,9 +36,10 @@ class Ledger:
         self.edge = LOCAL_EDGE
         self.trail = AuditTrail(key.derive("audit"), anchor, self.edge)
         self._lookup_key = key.derive("names")
-        with database.transaction():  # Sealed, so that editing the folder cannot lower a threshold.
-            sealed = database.fact("settings")
-        self.settings = Settings.decode(key.unseal(sealed, b"settings", "the gallery's settings"))
+        self._key = key
+        self._settings_as_of: Version | None = None
+        with database.transaction():
+            self.version()
 
     @classmethod
     def create(
@@ -64,7 +75,26 @@ class Ledger:
             events.append(event)
 
     def version(self) -> Version:
-        return Version.decode(self.database.fact("version"))
+        """The gallery's version, within a transaction. It also brings `settings` up to date."""
+        version = Version.decode(self.database.fact("version"))
+        if version != self._settings_as_of:
+            sealed = self.database.fact("settings")  # Or editing the folder could lower thresholds.
+            opened = self._key.unseal(sealed, b"settings", "the gallery's settings")
+            self.settings, self._settings_as_of = Settings.decode(opened), version
+        return version
+
+    def next_change(self, added: Places = NO_PLACES, erased: Places = NO_PLACES) -> Change:
+        before = self.version()
+        return Change(before, Version(before.number + 1, random_id()), added, erased)
+
+    def set_policy(self, policy: Policy) -> None:
+        """It is a step in the history, so that every process notices."""
+        with self.audited(durable=True) as (connection, events):
+            self.advance(connection, self.next_change())
+            changed = replace(self.settings, policy=policy)
+            self.database.set_fact("settings", self._key.seal(changed.encode(), b"settings"))
+            told = f"verify {policy.verify:.3f}, identify {policy.identify:.3f}"
+            events.append(Event("policy", told))
 
     def advance(self, connection: sa.Connection, change: Change) -> None:
         row = {

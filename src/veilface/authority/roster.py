@@ -15,9 +15,7 @@ from veilface.authority.ledger import Ledger
 from veilface.authority.register import Member
 from veilface.core.errors import AlreadyEnrolledError, EnrolmentRefusedError, UnknownPersonError
 from veilface.core.policy import MAX_TEMPLATES
-from veilface.core.tickets import PLACES, Change, Places, Version, random_id
-
-_NO_PLACES: Places = np.empty(0, PLACES)
+from veilface.core.tickets import NO_PLACES, Change, random_id
 
 
 class Mode(StrEnum):
@@ -62,8 +60,8 @@ class Roster:
                         f"{name} would have {count} templates, and the limit is {MAX_TEMPLATES}; "
                         "use --replace to start afresh"
                     )
-            erased = np.concatenate([_NO_PLACES, *(held.values() if mode is Mode.REPLACE else ())])
-            change = self._change(register.new_places(connection, len(names)), erased)
+            erased = np.concatenate([NO_PLACES, *(held.values() if mode is Mode.REPLACE else ())])
+            change = self._ledger.next_change(register.new_places(connection, len(names)), erased)
         return Plan(names, mode, lookups, known, change)
 
     def commit(self, plan: Plan, allow: Sequence[str]) -> None:
@@ -89,7 +87,7 @@ class Roster:
             register.free_slots(connection, places)
             register.remove_person(connection, member)
             limits.unlock(connection, [self._ledger.lookup(name)])
-            self._ledger.advance(connection, self._change(_NO_PLACES, places))
+            self._ledger.advance(connection, self._ledger.next_change(erased=places))
             events.append(Event("forget", person=member.id))
 
     def permit(self, name: str, resource: str, *, allowed: bool) -> bool:
@@ -122,7 +120,3 @@ class Roster:
         for member in register.find(connection, [self._ledger.lookup(name)]).values():
             return member
         raise UnknownPersonError(f"nobody is enrolled as {name}; `veilface people` lists the names")
-
-    def _change(self, added: Places, erased: Places) -> Change:
-        before = self._ledger.version()
-        return Change(before, Version(before.number + 1, random_id()), added, erased)

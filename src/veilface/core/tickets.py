@@ -19,6 +19,7 @@ PLACES = np.dtype([("slot", "<i8"), ("record", f"V{ID_BYTES}")])
 
 Slots = NDArray[np.int64]
 Places = NDArray[np.void]
+NO_PLACES: Places = np.empty(0, PLACES)
 
 
 def random_id() -> bytes:

@@ -91,6 +91,7 @@ class LocalNodes:
                 undo.pop_all()
             self._open[number] = Node(number, store, self._ledger.settings.policy)
         node = self._open[number]
+        node.policy = self._ledger.settings.policy
         node.catch_up(version, self._ledger.history)
         return node
 

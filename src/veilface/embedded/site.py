@@ -20,6 +20,7 @@ from veilface.core.errors import (
     StorageError,
     UnavailableError,
 )
+from veilface.core.policy import Policy
 from veilface.core.records import AuditEntry, Person, Status
 from veilface.core.settings import Settings
 from veilface.embedded.layout import AUTHORITY, building, holds_gallery, open_authority
@@ -128,6 +129,15 @@ class Site:
         with self.turn:
             self._roster.unlock(name)
 
+    def policy(self) -> Policy:
+        with self.turn, self.ledger.database.transaction():
+            self.ledger.version()
+            return self.ledger.settings.policy
+
+    def set_policy(self, policy: Policy) -> None:
+        with self.turn:
+            self.ledger.set_policy(policy)
+
     def enrolled(self, names: Sequence[str]) -> set[str]:
         with self.turn:
             return self._roster.enrolled(names)
@@ -143,6 +153,7 @@ class Site:
         with self.turn:
             with self.ledger.database.transaction() as connection:
                 people, templates = register.totals(connection)
+                self.ledger.version()
             settings, model = self.ledger.settings, self.ledger.settings.model
             return Status(
                 gallery=self.layout.folder,
