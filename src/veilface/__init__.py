@@ -1,5 +1,6 @@
 """Face authentication in which no single server can read an enrolled face."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from veilface.core.decision import Decision, Reason
@@ -13,6 +14,7 @@ from veilface.core.errors import (
     InvalidInputError,
     ModelError,
     NoFaceError,
+    NotReadyError,
     PhotoError,
     PoorQualityError,
     ProtocolError,
@@ -26,10 +28,14 @@ from veilface.core.errors import (
 )
 
 if TYPE_CHECKING:
+    from veilface.core.keys import Key
+    from veilface.edge.keyfiles import load_key, save_key
     from veilface.gallery import Gallery
+    from veilface.recognizers.cipher_lda.cipher import Cipher
 
 __all__ = [
     "AlreadyEnrolledError",
+    "Cipher",
     "Decision",
     "DifferentPeopleError",
     "DuplicateFaceError",
@@ -38,8 +44,10 @@ __all__ = [
     "GalleryExistsError",
     "GalleryNotFoundError",
     "InvalidInputError",
+    "Key",
     "ModelError",
     "NoFaceError",
+    "NotReadyError",
     "PhotoError",
     "PoorQualityError",
     "ProtocolError",
@@ -51,13 +59,21 @@ __all__ = [
     "UnknownPersonError",
     "UnreadablePhotoError",
     "VeilfaceError",
+    "load_key",
+    "save_key",
 ]
+
+# Loaded when first asked for, so that importing the package does no work.
+_LAZY = {
+    "Cipher": "recognizers.cipher_lda.cipher",
+    "Gallery": "gallery",
+    "Key": "core.keys",
+    "load_key": "edge.keyfiles",
+    "save_key": "edge.keyfiles",
+}
 
 
 def __getattr__(name: str) -> object:
-    """Load NumPy and the database library only when `Gallery` is asked for."""
-    if name == "Gallery":
-        from veilface.gallery import Gallery
-
-        return Gallery
+    if name in _LAZY:
+        return getattr(import_module(f"veilface.{_LAZY[name]}"), name)
     raise AttributeError(f"module 'veilface' has no attribute {name!r}")

@@ -1,7 +1,8 @@
-"""The one facade. It plays the edge: it sees the face, and hands on nothing but shares."""
+"""The one facade: it checks what it is given, and passes it from the edge to the gallery's site."""
 
-import threading
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace as changed
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -15,20 +16,19 @@ from veilface.bulk.importing import ImportReport, Progress
 from veilface.bulk.parallel import each_photo
 from veilface.core.decision import Decision
 from veilface.core.errors import InvalidInputError, PhotoError
-from veilface.core.face import Floats
 from veilface.core.folders import StrPath, gallery_folder
+from veilface.core.keys import Key
+from veilface.core.methods import METHODS, method_named
 from veilface.core.names import clean_name, clean_resources
 from veilface.core.policy import Policy
 from veilface.core.records import AuditEntry, Enrolment, Person, Status
 from veilface.core.settings import Settings
-from veilface.embedded.layout import NODES
-from veilface.embedded.nodes import Split
+from veilface.edge.edge import Edge, Look
+from veilface.edge.keyfiles import load_key
 from veilface.embedded.site import Site, create_site
 from veilface.recognizers.interface import Recognizer
-from veilface.recognizers.loading import load_recognizer, recognizer_for
-from veilface.recognizers.vectors import MAX_PHOTOS, checked_rows, normalised, template_of
-from veilface.vaults.shared.intake import split
-from veilface.vaults.shared.quantising import quantise
+from veilface.recognizers.loading import load_recognizer
+from veilface.recognizers.vectors import MAX_PHOTOS, CosineMatcher
 
 if TYPE_CHECKING:
     from veilface.vision.reading import Photo
@@ -38,15 +38,15 @@ class Gallery:
     """Enrolled people, kept as secret shares. Threads may share one, and processes a folder.
 
     A photo is a path, bytes, a binary file, a Pillow image or an RGB uint8 array. A refusal is
-    a false `Decision`; where nothing was decided, a `VeilfaceError` is raised.
+    a false `Decision`; where nothing was decided, a `VeilfaceError` is raised. A `key` is a `Key`,
+    or the path of a key file or of its QR code.
     """
 
     def __init__(self, site: Site, models: StrPath | None) -> None:
         """Use `create`, `open` or `restore`."""
         self._site = site
-        self._models = models
-        self._loaded: Recognizer | None = None
-        self._loading = threading.Lock()
+        self._edge = Edge(site.ledger.settings, models)
+        self._shared = METHODS[site.ledger.settings.method].shared
 
     @classmethod
     def create(
@@ -54,22 +54,29 @@ class Gallery:
         path: StrPath | None = None,
         *,
         method: str = "shared",
+        profile: str | None = None,
         models: StrPath | None = None,
         dimensions: int | None = None,
         threshold: float | None = None,
     ) -> Self:
-        """Make a gallery for photos; or with `dimensions` and `threshold`, for your own vectors."""
-        recognizer = None
-        if dimensions is None and threshold is None:
-            recognizer = load_recognizer(method, models)
-            settings = Settings(method, recognizer.dimensions, recognizer.policy, recognizer.tie)
-        elif dimensions is None or threshold is None or models is not None:
-            raise InvalidInputError("give dimensions and threshold together, and without models")
+        """Make a gallery for photos; or with `dimensions` and `threshold`, for your own vectors.
+
+        With photos, a `threshold` replaces the method's own.
+        """
+        recognizer, seed = None, secrets.randbits(32)
+        if dimensions is None:
+            recognizer = load_recognizer(method, models, profile, seed)
+            policy, tie, dimensions = recognizer.policy, recognizer.tie, recognizer.dimensions
+            if threshold is not None:
+                policy = changed(policy, verify=threshold, identify=threshold)
+        elif threshold is None or models is not None or not method_named(method).shared:
+            raise InvalidInputError("dimensions go with a threshold, and no other method or models")
         else:
-            settings = Settings(method, dimensions, Policy(threshold, threshold, threshold), None)
+            policy, tie = Policy(threshold, threshold, threshold), None
+        settings = Settings(method, dimensions, policy, tie, profile, seed)
         create_site(gallery_folder(path), settings)
         gallery = cls.open(path, models=models)
-        gallery._loaded = recognizer
+        gallery._edge.loaded = recognizer
         return gallery
 
     @classmethod
@@ -103,11 +110,12 @@ class Gallery:
         add: bool = False,
         replace: bool = False,
         twin: bool = False,
+        key: Key | StrPath | None = None,
     ) -> Enrolment:
         """Make one template of the usable photos; the result lists the others.
 
         `add` keeps the person's templates and `replace` erases them. `twin` lets a face in that
-        is enrolled under another name.
+        is enrolled under another name. With a personal `key`, they pass only with it.
         """
         from veilface.vision.reading import as_list, label
 
@@ -115,55 +123,73 @@ class Gallery:
         photos = as_list(photos)
         if not 1 <= len(photos) <= MAX_PHOTOS:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
-        self._site.check_room(name, mode)
+        key = self._key(key)
+        self._site.check_room(name, mode, keyed=self._shared and key is not None)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
-        results = list(each_photo(partial(self.recognizer.describe, enrolling=True), photos))
-        vectors, used, skipped = importing.sort_out(labels, results)
-        if not vectors and isinstance(results[0], PhotoError):
+        results = list(each_photo(partial(self._edge.look, key=key), photos))
+        looks, used, skipped = importing.sort_out(labels, results)
+        if not looks and isinstance(results[0], PhotoError):
             raise results[0]
-        template = template_of(vectors, used, self._settings.policy.same_person)
-        self._enrol(name, template, resources, mode, twin)
+        offer = self._edge.enrolment(looks, used, key)
+        self._site.enrol_face(name, mode, resources, offer, twin=twin)
         return Enrolment(name, len(used), tuple(skipped))
 
     def import_(
-        self, source: StrPath, *, dry_run: bool = False, progress: Progress | None = None
+        self,
+        source: StrPath,
+        *,
+        dry_run: bool = False,
+        key: Key | StrPath | None = None,
+        progress: Progress | None = None,
     ) -> ImportReport:
         """Enrol from a folder with a sub-folder per person, or a CSV file of name, photo, allow."""
-        listing, policy = importing.list_people(source), self._settings.policy
-        rehearsal = importing.Rehearsal(
-            policy, lambda name, template: self._site.screen(name, Mode.NEW, _shares(template))
-        )
-        enrolled = self._site.enrolled(list(listing.people))
-        enrol = rehearsal if dry_run else self._enrol
-        return importing.import_people(
-            listing,
-            enrolled,
-            partial(self.recognizer.describe, enrolling=True),
-            policy.same_person,
-            enrol,
-            progress,
-        )
+        if self._shared and key is not None:
+            raise InvalidInputError("a personal key serves one person; enrol each with their own")
+        common_key, listing = self._key(key), importing.list_people(source)
+        rehearsal = importing.Rehearsal(self.policy())
 
-    def verify(self, name: str, photo: "Photo", *, resource: str | None = None) -> Decision:
+        def enrol(name: str, looks: list[Look], labels: list[str], allow: Sequence[str]) -> None:
+            offer = self._edge.enrolment(looks, labels, common_key)
+            if not dry_run:
+                return self._site.enrol_face(name, Mode.NEW, allow, offer, twin=False)
+            self._site.screen(name, Mode.NEW, offer)
+            if self._shared:
+                rehearsal.admit(name, CosineMatcher().template(np.array([f for f, _ in looks])))
+            return None
+
+        enrolled = self._site.enrolled(list(listing.people))
+        look = partial(self._edge.look, key=common_key)
+        return importing.import_people(listing, enrolled, look, enrol, progress)
+
+    def verify(
+        self,
+        name: str,
+        photo: "Photo",
+        *,
+        resource: str | None = None,
+        key: Key | StrPath | None = None,
+    ) -> Decision:
         """Is this that person? With `resource`, they must also be allowed there."""
         name, resource = clean_name(name), _resource(resource)
-        return self._site.verify(name, resource, _shares(self.recognizer.describe(photo)))
+        return self._site.verify(name, resource, self._edge.probe(photo, self._key(key)))
 
-    def identify(self, photo: "Photo", *, resource: str | None = None) -> Decision:
+    def identify(
+        self, photo: "Photo", *, resource: str | None = None, key: Key | StrPath | None = None
+    ) -> Decision:
         """Who is this? With `resource`, only those allowed there are searched."""
-        resource = _resource(resource)
-        return self._site.identify(resource, _shares(self.recognizer.describe(photo)))
+        return self._site.identify(_resource(resource), self._edge.probe(photo, self._key(key)))
 
     def identify_each(
-        self, photos: "Iterable[Photo]", *, resource: str | None = None
+        self,
+        photos: "Iterable[Photo]",
+        *,
+        resource: str | None = None,
+        key: Key | StrPath | None = None,
     ) -> Iterator[Decision | PhotoError]:
         """Identify many photos on all cores, in order. An unusable one yields its error."""
         resource = _resource(resource)
-        for result in each_photo(self.recognizer.describe, photos):
-            if isinstance(result, PhotoError):
-                yield result
-            else:
-                yield self._site.identify(resource, _shares(result))
+        for offer in each_photo(partial(self._edge.probe, key=self._key(key)), photos):
+            yield offer if isinstance(offer, PhotoError) else self._site.identify(resource, offer)
 
     def enroll_vectors(
         self,
@@ -178,17 +204,19 @@ class Gallery:
         if isinstance(names, str):
             raise InvalidInputError("names must be a list, with one name for each vector")
         cleaned = [clean_name(name) for name in names]
-        rows = checked_rows(vectors, len(cleaned), self._settings.dimensions)
+        offer = self._edge.vectors(vectors, len(cleaned))
         if cleaned:
-            self._site.enrol(cleaned, _mode(add, replace), clean_resources(allow), _shares(rows))
+            self._site.enrol(cleaned, _mode(add, replace), clean_resources(allow), offer)
 
     def verify_vector(
         self, name: str, vector: ArrayLike, *, resource: str | None = None
     ) -> Decision:
-        return self._site.verify(clean_name(name), _resource(resource), self._probe(vector))
+        return self._site.verify(
+            clean_name(name), _resource(resource), self._edge.vectors([vector], 1)
+        )
 
     def identify_vector(self, vector: ArrayLike, *, resource: str | None = None) -> Decision:
-        return self._site.identify(_resource(resource), self._probe(vector))
+        return self._site.identify(_resource(resource), self._edge.vectors([vector], 1))
 
     def people(self) -> list[Person]:
         return self._site.people()
@@ -232,35 +260,14 @@ class Gallery:
         self._site.set_policy(policy)
 
     @property
-    def _settings(self) -> Settings:
-        return self._site.ledger.settings
-
-    @property
     def recognizer(self) -> Recognizer:
         """What turns this gallery's photos into features. It is loaded when first needed."""
-        with self._loading:
-            if self._loaded is None:
-                self._loaded = recognizer_for(self._settings, self._models)
-            return self._loaded
+        return self._edge.recognizer
 
-    def _probe(self, vector: ArrayLike) -> Split:
-        return _shares(checked_rows([vector], 1, self._settings.dimensions))
-
-    def _enrol(
-        self,
-        name: str,
-        template: Floats,
-        allow: Sequence[str],
-        mode: Mode = Mode.NEW,
-        twin: bool = False,
-    ) -> None:
-        self._site.enrol_face(name, mode, allow, _shares(template), twin=twin)
-
-
-def _shares(vectors: Floats) -> Split:
-    """Every call splits afresh, so that no share is ever sent twice."""
-    rows = np.atleast_2d(vectors)
-    return lambda part: split(quantise(normalised(rows[part])), len(NODES))
+    def _key(self, given: Key | StrPath | None) -> Key | None:
+        key = None if given is None else load_key(given)
+        self._edge.check_key(key)
+        return key
 
 
 def _mode(add: bool, replace: bool) -> Mode:

@@ -1,7 +1,8 @@
 """Deciding attempts: check the limits, issue a ticket, join the nodes' answers, and audit."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
@@ -11,12 +12,17 @@ from veilface.authority.audit import Event
 from veilface.authority.ledger import Ledger
 from veilface.authority.register import Member
 from veilface.core.decision import Decision, Reason
-from veilface.core.errors import ProtocolError, StorageError, UnavailableError
+from veilface.core.errors import StorageError, UnavailableError
 from veilface.core.policy import Purpose
 from veilface.core.tickets import Slots, Ticket
-from veilface.vaults.shared.matching import Answer, join
 
-Ask = Callable[[Ticket], Sequence[Answer]]  # Has the edge and the nodes carry out a ticket.
+
+class Ask(NamedTuple):
+    """One probe."""
+
+    hits: Callable[[Ticket], Slots]  # Has a ticket carried out, and gives the slots that matched.
+    keyed: bool
+
 
 _CACHED_RESOURCES = 64
 _NO_MATCH = Decision(Reason.NO_MATCH, "the face does not match")
@@ -43,7 +49,7 @@ class Attempts:
 
         hits = self._hits(ticket, ask, event)
         with ledger.audited(durable=False) as (connection, events):
-            if member is None or not hits:
+            if member is None or member not in register.owners(connection, hits, ask.keyed):
                 decision = _NO_MATCH
                 limits.count_failure(connection, lookup, ledger.edge)
             elif resource is not None and not register.is_allowed(connection, member, resource):
@@ -60,7 +66,7 @@ class Attempts:
         event = Event("identify", resource=resource)
         hits = self._hits(ticket, ask, event)
         with self._ledger.audited(durable=False) as (connection, events):
-            matched = register.owners(connection, hits)
+            matched = register.owners(connection, hits, ask.keyed)
             decision = _AMBIGUOUS if matched else _NOBODY
             if len(matched) == 1:
                 member = matched.pop()
@@ -71,10 +77,10 @@ class Attempts:
     def lookalikes(self, ask: Ask) -> set[str]:
         """The names that a face about to be enrolled would be identified as."""
         with self._ledger.database.transaction() as connection:
-            ticket = self._search(connection, None)
+            ticket = Ticket(Purpose.SCREEN, self._ledger.version(), None)
         hits = self._hits(ticket, ask, Event("enroll"))
         with self._ledger.database.transaction() as connection:
-            return {member.name for member in register.owners(connection, hits)}
+            return {member.name for member in register.owners(connection, hits, ask.keyed)}
 
     def could_be(self, name: str, ask: Ask) -> bool:
         """Whether a further template resembles those that this name has, if it has any."""
@@ -105,12 +111,7 @@ class Attempts:
     def _hits(self, ticket: Ticket, ask: Ask, event: Event) -> list[int]:
         """The slots that matched. An attempt that breaks off is audited too."""
         try:
-            answers = ask(ticket)
-            hits = join(answers)
-            if ticket.candidates is not None:
-                if answers[0].candidates != len(ticket.candidates):
-                    raise ProtocolError("the nodes answered about other candidates")
-                hits = ticket.candidates[hits]
+            hits = ask.hits(ticket)
         except UnavailableError:
             with suppress(StorageError):
                 self._ledger.record(event._replace(outcome=Reason.UNAVAILABLE))

@@ -25,13 +25,13 @@ from veilface.core.tickets import (
     random_id,
 )
 from veilface.storage.database import Database
-from veilface.storage.sealing import Key
+from veilface.storage.sealing import SealingKey
 
 LOCAL_EDGE = "local"
 
 
 class Ledger:
-    def __init__(self, database: Database, key: Key, anchor: Anchor) -> None:
+    def __init__(self, database: Database, key: SealingKey, anchor: Anchor) -> None:
         self.database = database
         self.edge = LOCAL_EDGE
         self.trail = AuditTrail(key.derive("audit"), anchor, self.edge)
@@ -43,7 +43,7 @@ class Ledger:
 
     @classmethod
     def create(
-        cls, path: Path, key: Key, anchor: Anchor, settings: Settings, gallery_id: str
+        cls, path: Path, key: SealingKey, anchor: Anchor, settings: Settings, gallery_id: str
     ) -> Self:
         database = Database.create(
             path,

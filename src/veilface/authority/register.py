@@ -19,7 +19,11 @@ _KEYS_PER_QUERY = 900
 _MEMBER = (people.c.number, people.c.id, people.c.name)
 _KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 _BY_LOOKUP = sa.select(people.c.lookup, *_MEMBER).where(people.c.lookup.in_(_KEYS))
-_BY_SLOT = sa.select(*_MEMBER).join(templates).where(templates.c.slot == sa.bindparam("slot"))
+_BY_SLOT = (
+    sa.select(*_MEMBER, templates.c.keyed)
+    .join(templates)
+    .where(templates.c.slot == sa.bindparam("slot"))
+)
 _PLACES = sa.select(templates).where(templates.c.person.in_(_KEYS)).order_by(templates.c.slot)
 _PERMISSION = (permissions.c.resource == sa.bindparam("resource")) & (
     permissions.c.person == sa.bindparam("person")
@@ -43,14 +47,18 @@ def find(connection: sa.Connection, lookups: Sequence[bytes]) -> dict[bytes, Mem
     }
 
 
-def owners(connection: sa.Connection, slots: Iterable[int]) -> set[Member]:
-    """Whose these slots are. It stops at three people, which is already too many."""
+def owners(connection: sa.Connection, slots: Iterable[int], keyed: bool) -> set[Member]:
+    """Whose these slots are. It stops at three people, which is already too many.
+
+    A probe with a personal key counts only against templates with one, and the reverse.
+    """
     found: set[Member] = set()
     for slot in slots:
         row = connection.execute(_BY_SLOT, {"slot": slot}).first()
         if row is None:
             raise ProtocolError("the nodes matched a template of nobody's; run `veilface status`")
-        found.add(Member(row[0], row[1], row[2].decode()))
+        if row.keyed == keyed:
+            found.add(Member(row[0], row[1], row[2].decode()))
         if len(found) == 3:
             break
     return found
@@ -60,9 +68,21 @@ def places_of(connection: sa.Connection, members: Iterable[Member]) -> dict[int,
     """Each member's templates, by the member's number."""
     found = defaultdict(list)
     for keys in _batches([member.number for member in members]):
-        for slot, record, person in connection.execute(_PLACES, {"keys": keys}):
+        for slot, record, person, _ in connection.execute(_PLACES, {"keys": keys}):
             found[person].append((slot, record))
     return {person: np.array(rows, PLACES) for person, rows in found.items()}
+
+
+def is_keyed(connection: sa.Connection, members: Iterable[Member]) -> set[bool]:
+    """Whether these members' templates are turned by personal keys."""
+    batches = _batches([member.number for member in members])
+    return {row.keyed for keys in batches for row in connection.execute(_PLACES, {"keys": keys})}
+
+
+def occupied(connection: sa.Connection) -> list[tuple[int, bytes, int]]:
+    """The slot, record id and person of every template."""
+    rows = connection.execute(sa.select(templates).where(templates.c.person.is_not(None)))
+    return sorted((slot, record, person) for slot, record, person, _ in rows)
 
 
 def new_places(connection: sa.Connection, count: int) -> Places:
@@ -92,14 +112,16 @@ def add_people(connection: sa.Connection, names: dict[bytes, str], now: int) -> 
     return added
 
 
-def fill_slots(connection: sa.Connection, places: Places, holders: Sequence[int]) -> None:
+def fill_slots(
+    connection: sa.Connection, places: Places, holders: Sequence[int], keyed: bool
+) -> None:
     end = _next_number(connection, templates.c.slot)
     rows = [(*place, holder) for place, holder in zip(places.tolist(), holders, strict=True)]
     for batch in _batches(rows):
         if reused := [{"at": s, "record": r, "person": p} for s, r, p in batch if s < end]:
-            connection.execute(_SET_SLOT, reused)
+            connection.execute(_SET_SLOT.values(keyed=keyed), reused)
         if new := [{"slot": s, "record": r, "person": p} for s, r, p in batch if s >= end]:
-            connection.execute(templates.insert(), new)
+            connection.execute(templates.insert().values(keyed=keyed), new)
 
 
 def free_slots(connection: sa.Connection, places: Places) -> None:
@@ -140,16 +162,18 @@ def everybody(connection: sa.Connection) -> list[Person]:
     allowed = defaultdict(list)
     for resource, person in connection.execute(sa.select(permissions)):
         allowed[person].append(resource)
-    counted = sa.select(*_MEMBER, people.c.enrolled, sa.func.count()).join(templates)
+    keys = sa.func.count().filter(templates.c.keyed)
+    counted = sa.select(*_MEMBER, people.c.enrolled, sa.func.count(), keys).join(templates)
     found = [
         Person(
             name.decode(),
             person,
             count,
+            keyed > 0,
             tuple(sorted(allowed.get(number, ()))),
             datetime.fromtimestamp(enrolled, UTC),
         )
-        for number, person, name, enrolled, count in connection.execute(
+        for number, person, name, enrolled, count, keyed in connection.execute(
             counted.group_by(people.c.number)
         )
     ]

@@ -32,6 +32,7 @@ class Plan:
 
     names: Sequence[str]  # One for each template.
     mode: Mode
+    keyed: bool
     lookups: dict[str, bytes]
     known: dict[bytes, Member]
     change: Change
@@ -41,7 +42,7 @@ class Roster:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
 
-    def plan(self, names: Sequence[str], mode: Mode) -> Plan:
+    def plan(self, names: Sequence[str], mode: Mode, keyed: bool) -> Plan:
         counts = Counter(names)
         lookups = {name: self._ledger.lookup(name) for name in counts}
         with self._ledger.database.transaction() as connection:
@@ -53,6 +54,11 @@ class Roster:
                 )
             held = register.places_of(connection, known.values())
             if mode is Mode.ADD:
+                if register.is_keyed(connection, known.values()) - {keyed}:
+                    raise EnrolmentRefusedError(
+                        "a person's templates all have their key, or none has; "
+                        "use --replace to change that"
+                    )
                 counts.update({member.name: len(held[member.number]) for member in known.values()})
             for name, count in counts.items():
                 if count > MAX_TEMPLATES:
@@ -62,7 +68,7 @@ class Roster:
                     )
             erased = np.concatenate([NO_PLACES, *(held.values() if mode is Mode.REPLACE else ())])
             change = self._ledger.next_change(register.new_places(connection, len(names)), erased)
-        return Plan(names, mode, lookups, known, change)
+        return Plan(names, mode, keyed, lookups, known, change)
 
     def commit(self, plan: Plan, allow: Sequence[str]) -> None:
         newcomers = {key: name for name, key in plan.lookups.items() if key not in plan.known}
@@ -71,7 +77,7 @@ class Roster:
             limits.unlock(connection, list(newcomers))
             register.free_slots(connection, plan.change.erased)
             holders = [members[plan.lookups[name]].number for name in plan.names]
-            register.fill_slots(connection, plan.change.added, holders)
+            register.fill_slots(connection, plan.change.added, holders, plan.keyed)
             self._ledger.advance(connection, plan.change)
             events += (
                 Event(plan.mode if key in plan.known else Mode.NEW, person=member.id)

@@ -24,6 +24,7 @@ templates = sa.Table(
     sa.Column("slot", _Number, primary_key=True, autoincrement=False),
     sa.Column("record", sa.LargeBinary, nullable=False),
     sa.Column("person", sa.ForeignKey(people.c.number), index=True),  # NULL: the slot is free.
+    sa.Column("keyed", sa.Boolean, nullable=False),  # Turned by a personal key.
 )
 
 permissions = sa.Table(

@@ -6,6 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
@@ -23,10 +24,11 @@ from veilface.core.face import Floats
 from veilface.core.folders import StrPath
 from veilface.core.policy import Policy, Purpose
 from veilface.core.records import Skipped
-from veilface.recognizers.vectors import MAX_PHOTOS, template_of
+from veilface.recognizers.vectors import MAX_PHOTOS
 
 Progress = Callable[[int, int], None]  # Photos done, and photos in all.
-Enrol = Callable[[str, Floats, Sequence[str]], None]  # Name, template, resources.
+T = TypeVar("T")
+Enrol = Callable[[str, list[T], list[str], Sequence[str]], None]  # Name, looks, labels, resources.
 
 
 @dataclass(slots=True)
@@ -42,25 +44,24 @@ def list_people(source: StrPath) -> Listing:
 
 
 def sort_out(
-    labels: Iterable[str], results: Iterable[Floats | PhotoError]
-) -> tuple[list[Floats], list[str], list[Skipped]]:
-    """The usable photos' vectors and labels, and why the others are not."""
-    vectors, used, skipped = [], [], []
+    labels: Iterable[str], results: Iterable[T | PhotoError]
+) -> tuple[list[T], list[str], list[Skipped]]:
+    """The usable photos' results and labels, and why the others are not."""
+    looks, used, skipped = [], [], []
     for label, result in zip(labels, results, strict=True):
         if isinstance(result, PhotoError):
             skipped.append(Skipped(label, result.reason, result.problem))
         else:
-            vectors.append(result)
+            looks.append(result)
             used.append(label)
-    return vectors, used, skipped
+    return looks, used, skipped
 
 
 def import_people(
     listing: Listing,
     enrolled: set[str],
-    describe: Callable[[Path], Floats],
-    same_person: float,
-    enrol: Enrol,
+    look: Callable[[Path], T],
+    enrol: Enrol[T],
     progress: Progress | None,
 ) -> ImportReport:
     """Those already `enrolled` are passed over unread, so an interrupted import can be rerun."""
@@ -76,15 +77,15 @@ def import_people(
             report.skipped += (Skipped(str(photo), "invalid", too_many) for photo in excess)
 
     photos, done = [photo for person in waiting.values() for photo in person.photos], 0
-    with closing(each_photo(describe, photos)) as results:
+    with closing(each_photo(look, photos)) as results:
         for name, person in waiting.items():
             labels = [str(photo) for photo in person.photos]
-            vectors, used, skipped = sort_out(labels, islice(results, len(labels)))
+            looks, used, skipped = sort_out(labels, islice(results, len(labels)))
             report.skipped += skipped
             outcome = report.left_out
             try:
-                if vectors:
-                    enrol(name, template_of(vectors, used, same_person), sorted(person.allow))
+                if looks:
+                    enrol(name, looks, used, sorted(person.allow))
                     outcome = report.enrolled
             except AlreadyEnrolledError:  # By another process, meanwhile.
                 outcome = report.already
@@ -98,17 +99,14 @@ def import_people(
 
 
 class Rehearsal:
-    """Stands in for enrolment in a dry run, and notices one face under two of the new names."""
+    """In a dry run, notices one face under two of the new names."""
 
-    def __init__(self, policy: Policy, screen: Callable[[str, Floats], None] | None) -> None:
+    def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._screen = screen
         self._names: list[str] = []
         self._templates = np.empty((0, 0), np.float32)
 
-    def __call__(self, name: str, template: Floats, _: Sequence[str]) -> None:
-        if self._screen:
-            self._screen(name, template)
+    def admit(self, name: str, template: Floats) -> None:
         count = len(self._names)
         if count == len(self._templates):
             self._templates = np.resize(self._templates, (2 * count + 1, len(template)))

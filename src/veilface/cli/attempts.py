@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 import veilface
-from veilface.cli.options import AsJson, EnrolledName, ForResource, GalleryFolder, Models, Photos
+from veilface.cli.options import (
+    AsJson,
+    EnrolledName,
+    ForResource,
+    GalleryFolder,
+    KeyFile,
+    Models,
+    Photos,
+)
 from veilface.cli.output import Exit, complain, emit, progress_bar, say
 from veilface.core.decision import Decision
 from veilface.core.errors import PhotoError, VeilfaceError
@@ -21,6 +29,7 @@ def verify(
     name: EnrolledName,
     photo: Annotated[str, typer.Argument(metavar="PHOTO", help="A picture file.")],
     resource: ForResource = None,
+    key: KeyFile = None,
     folder: GalleryFolder = None,
     models: Models = None,
     as_json: AsJson = False,
@@ -29,7 +38,7 @@ def verify(
 
     def outcomes() -> Iterator[Outcome]:
         with veilface.Gallery.open(folder, models=models) as gallery:
-            yield gallery.verify(name, photo, resource=resource)
+            yield gallery.verify(name, photo, resource=resource, key=key)
 
     _show_all([photo], outcomes(), as_json)
 
@@ -38,6 +47,7 @@ def verify(
 def identify(
     photos: Photos,
     resource: ForResource = None,
+    key: KeyFile = None,
     folder: GalleryFolder = None,
     models: Models = None,
     as_json: AsJson = False,
@@ -46,7 +56,7 @@ def identify(
 
     def outcomes() -> Iterator[Outcome]:
         with veilface.Gallery.open(folder, models=models) as gallery:
-            yield from gallery.identify_each(photos, resource=resource)
+            yield from gallery.identify_each(photos, resource=resource, key=key)
 
     _show_all(photos, outcomes(), as_json)
 

@@ -8,23 +8,32 @@ import typer
 
 import veilface
 from veilface.cli.galleries import open_or_create, throwaway
-from veilface.cli.options import AsJson, GalleryFolder, Models, Photos
+from veilface.cli.options import AsJson, GalleryFolder, KeyFile, Models, Photos
 from veilface.cli.output import Exit, counted, emit, notice, progress_bar, report, say
 from veilface.cli.upkeep import show_status
 from veilface.core.errors import GalleryNotFoundError
+from veilface.core.methods import METHODS
 
 commands = typer.Typer()
 
 
 @commands.command(rich_help_panel="Start")
 def init(
-    method: Annotated[str, typer.Option(help="How templates are kept and matched.")] = "shared",
+    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "shared",
+    profile: Annotated[
+        str | None, typer.Option(metavar="paper", help="A paper's method, exactly as published.")
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="The score to reach, in place of the calibrated one.")
+    ] = None,
     models: Models = None,
     folder: GalleryFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Make an empty gallery. enroll and import do this when there is none."""
-    with veilface.Gallery.create(folder, method=method, models=models) as gallery:
+    with veilface.Gallery.create(
+        folder, method=method, profile=profile, models=models, threshold=threshold
+    ) as gallery:
         show_status(gallery.status(), as_json)
     notice("Without its keys the gallery cannot be read: `veilface backup FILE` saves both.")
 
@@ -44,13 +53,16 @@ def enroll(
     twin: Annotated[
         bool, typer.Option("--twin", help="Enrol even if the face matches somebody else.")
     ] = False,
+    key: KeyFile = None,
     folder: GalleryFolder = None,
     models: Models = None,
     as_json: AsJson = False,
 ) -> None:
     """Enrol one person. Three photos work better than one."""
     with open_or_create(folder, models) as gallery:
-        done = gallery.enroll(name, photos, allow=allow, add=add, replace=replace, twin=twin)
+        done = gallery.enroll(
+            name, photos, allow=allow, add=add, replace=replace, twin=twin, key=key
+        )
     for skipped in done.skipped:
         notice(f"skipped {skipped.photo}: {skipped.message}")
     report(as_json, done, f"enrolled {done.name} from {counted(done.photos, 'photo')}")
@@ -69,6 +81,7 @@ def import_(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check everything, and enrol nobody.")
     ] = False,
+    key: KeyFile = None,
     folder: GalleryFolder = None,
     models: Models = None,
     as_json: AsJson = False,
@@ -81,7 +94,7 @@ def import_(
         except GalleryNotFoundError:
             gallery = stack.enter_context(throwaway(models))
         advance = stack.enter_context(progress_bar("Importing"))
-        result = gallery.import_(source, dry_run=dry_run, progress=advance)
+        result = gallery.import_(source, dry_run=dry_run, key=key, progress=advance)
 
     if as_json:
         emit(result)

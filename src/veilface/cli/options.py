@@ -45,4 +45,11 @@ ForResource = Annotated[
     str | None,
     typer.Option("--for", metavar="RESOURCE", help="Accept only those who are allowed there."),
 ]
+KeyFile = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="A key file or its QR code: the person's own, or with cipher-lda the gallery's.",
+    ),
+]
 Photos = Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Picture files.")]

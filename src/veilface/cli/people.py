@@ -18,9 +18,10 @@ def people(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
         emit_all(everybody)
     elif everybody:
         rows = (
-            (p.name, p.templates, local_time(p.enrolled), ", ".join(p.allow)) for p in everybody
+            (p.name, p.templates, p.keyed and "yes", local_time(p.enrolled), ", ".join(p.allow))
+            for p in everybody
         )
-        table(("name", "templates", "enrolled", "allowed at"), rows)
+        table(("name", "templates", "key", "enrolled", "allowed at"), rows)
     else:
         notice("nobody is enrolled yet; try `veilface enroll NAME PHOTO`")
 

@@ -37,18 +37,19 @@ def status(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
     with veilface.Gallery.open(folder) as gallery:
         found = gallery.status()
     show_status(found, as_json)
-    raise typer.Exit(Exit.FAILED if any(node.problem for node in found.nodes) else Exit.DONE)
+    raise typer.Exit(Exit.FAILED if any(store.problem for store in found.stores) else Exit.DONE)
 
 
 def show_status(found: Status, as_json: bool) -> None:
     if as_json:
         return emit(found)
     model = f"{found.model} ({found.model_licence})" if found.model else "none: vectors only"
+    profile = f" ({found.profile})" if found.profile else ""
     identify = found.policy.threshold(Purpose.IDENTIFY, found.templates)
     lines = {
         "gallery": found.gallery,
         "keys": found.keys,
-        "method": f"{found.method}: {len(found.nodes)} nodes, all on this machine",
+        "method": f"{found.method}{profile}: {found.summary}",
         "model": f"{model}, {found.dimensions} dimensions",
         "enrolled": f"{counted(found.people, 'person', 'people')}, "
         f"{counted(found.templates, 'template')}",
@@ -56,8 +57,10 @@ def show_status(found: Status, as_json: bool) -> None:
     }
     for label, value in lines.items():
         say(f"{label:<12}{value}")
-    for node in found.nodes:
-        say(f"{f'node {node.id}':<12}{node.problem or 'sound'}", "red" if node.problem else None)
+    for store in found.stores:
+        say(f"{store.name:<12}{store.problem or 'sound'}", "red" if store.problem else None)
+    if found.lacking:
+        say(f"{'not ready':<12}{found.lacking}", "yellow")
     return None
 
 

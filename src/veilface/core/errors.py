@@ -92,6 +92,10 @@ class UnavailableError(VeilfaceError):
     """A part of the system cannot do its job, so nobody is accepted."""
 
 
+class NotReadyError(UnavailableError):
+    """The method must learn from more people or photos than it has."""
+
+
 class ModelError(UnavailableError):
     """A model file is missing, damaged, or not the gallery's."""
 

@@ -13,7 +13,9 @@ class Purpose(StrEnum):
 
     VERIFY = "verify"
     IDENTIFY = "identify"
-    ADD = "add"  # Does a new template resemble that person's others? It admits nobody.
+    # These two come before an enrolment, and admit nobody.
+    SCREEN = "screen"  # Is the face enrolled already?
+    ADD = "add"  # Does a further template resemble that person's others?
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +35,7 @@ class Policy:
         base, included = {
             Purpose.VERIFY: (self.verify, 1),
             Purpose.IDENTIFY: (self.identify, 100),
+            Purpose.SCREEN: (self.identify, 100),
             Purpose.ADD: (self.same_person, 1),
         }[purpose]
         raised = base + self.growth * math.log10(max(templates, included) / included)

@@ -12,6 +12,7 @@ class Person:
     name: str
     id: str
     templates: int
+    keyed: bool  # Whether they pass only with their personal key.
     allow: tuple[str, ...]
     enrolled: datetime
 
@@ -45,8 +46,8 @@ class AuditEntry:
 
 
 @dataclass(frozen=True, slots=True)
-class NodeHealth:
-    id: int
+class StoreHealth:
+    name: str
     problem: str | None
 
 
@@ -56,10 +57,13 @@ class Status:
     keys: Path
     format: int
     method: str
+    profile: str | None
+    summary: str
     model: str | None
     model_licence: str | None
     dimensions: int
     people: int
     templates: int
     policy: Policy
-    nodes: tuple[NodeHealth, ...]
+    stores: tuple[StoreHealth, ...]
+    lacking: str | None  # What must still be enrolled before anything can be decided.

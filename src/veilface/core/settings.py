@@ -1,20 +1,16 @@
 """What a gallery is: its method, its model and its policy."""
 
 import json
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import asdict, astuple, dataclass
 from numbers import Integral, Real
 from typing import Self
 
 from veilface.core.errors import InvalidInputError
+from veilface.core.methods import method_named
 from veilface.core.policy import HIGHEST_THRESHOLD, Policy
 
-METHODS = ("shared",)
 MAX_DIMENSIONS = 512
-
-
-def check_method(method: str) -> None:
-    if method not in METHODS:
-        raise InvalidInputError(f"there is no method {method!r}; choose from: {', '.join(METHODS)}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,16 +29,22 @@ class Settings:
     dimensions: int
     policy: Policy
     model: ModelTie | None
+    profile: str | None = None
+    seed: int = 0  # For a recognizer that learns, so that it always learns the same.
 
     def __post_init__(self) -> None:
-        check_method(self.method)
-        if not isinstance(self.dimensions, Integral) or not 1 <= self.dimensions <= MAX_DIMENSIONS:
+        shared = method_named(self.method, self.profile).shared
+        if shared and not (
+            isinstance(self.dimensions, Integral) and 1 <= self.dimensions <= MAX_DIMENSIONS
+        ):
             raise InvalidInputError(f"dimensions must be a whole number from 1 to {MAX_DIMENSIONS}")
         for value in (self.policy.verify, self.policy.identify, self.policy.same_person):
             if not isinstance(value, Real) or not 0 < value <= HIGHEST_THRESHOLD:
                 raise InvalidInputError(
                     f"a threshold is a cosine above 0, up to {HIGHEST_THRESHOLD}, not {value!r}"
                 )
+        if not all(0 <= value < math.inf for value in astuple(self.policy)):
+            raise InvalidInputError("a policy's limits cannot be negative")
 
     def encode(self) -> bytes:
         # NumPy scalars become plain numbers.
@@ -52,4 +54,4 @@ class Settings:
     def decode(cls, data: bytes) -> Self:
         fields = json.loads(data)
         model = ModelTie(**fields["model"]) if fields["model"] else None
-        return cls(fields["method"], fields["dimensions"], Policy(**fields["policy"]), model)
+        return cls(**fields | {"policy": Policy(**fields["policy"]), "model": model})

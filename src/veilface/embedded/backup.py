@@ -10,7 +10,8 @@ from veilface.authority.ledger import Ledger
 from veilface.core.errors import GalleryExistsError, InvalidInputError, StorageError
 from veilface.embedded.layout import (
     AUTHORITY,
-    PARTIES,
+    NODES,
+    VAULT,
     Layout,
     building,
     holds_gallery,
@@ -21,7 +22,7 @@ from veilface.storage.archive import read_archive, write_archive
 from veilface.storage.database import Database
 from veilface.storage.files import write_whole
 from veilface.storage.lock import locked
-from veilface.storage.sealing import Key
+from veilface.storage.sealing import SealingKey
 
 
 def back_up(site: Site, file: Path, passphrase: str, *, overwrite: bool) -> None:
@@ -35,14 +36,16 @@ def back_up(site: Site, file: Path, passphrase: str, *, overwrite: bool) -> None
 def _members(site: Site) -> Iterator[tuple[str, bytes]]:
     """One moment of the whole gallery. Attempts wait for the copying, not for the encryption."""
     with site.turn:
-        for node in site.status().nodes:
-            if node.problem:
-                raise StorageError(f"no backup was made, as node {node.id} fails: {node.problem}")
+        for store in site.status().stores:
+            if store.problem:
+                raise StorageError(f"no backup was made, as {store.name} fails: {store.problem}")
         yield "id", site.layout.id.encode()
         yield "anchor", site.layout.anchor.read().encode()
-        databases = [site.ledger.database, *site.nodes.databases()]
-        for party, database in zip(PARTIES, databases, strict=True):
-            yield f"{party}.key", Key.load(site.layout.key(party)).secret
+        for party, database in {
+            AUTHORITY: site.ledger.database,
+            **site.holders.databases(),
+        }.items():
+            yield f"{party}.key", SealingKey.load(site.layout.key(party)).secret
             yield f"{party}.db", database.snapshot()
 
 
@@ -55,10 +58,10 @@ def restore(file: Path, folder: Path, passphrase: str) -> None:
     with building(folder) as layout:
         _save_keys(members, layout)
         layout.anchor.write(Link.decode(members["anchor"]))
-        for party in PARTIES:
+        for party in _parties(members):
             write_whole(layout.database(party), members[f"{party}.db"])
         with closing(Database.open(layout.database(AUTHORITY))) as database:
-            ledger = Ledger(database, Key(members[f"{AUTHORITY}.key"]), layout.anchor)
+            ledger = Ledger(database, SealingKey(members[f"{AUTHORITY}.key"]), layout.anchor)
             with ledger.audited(durable=True) as (_, events):
                 database.set_fact("gallery", layout.id.encode())  # The original may live on.
                 events.append(Event("restore"))
@@ -76,7 +79,7 @@ def _restore_keys(members: dict[str, bytes], folder: Path) -> None:
             raise occupied from None
         with closing(database):
             try:
-                ledger = Ledger(database, Key(members[f"{AUTHORITY}.key"]), layout.anchor)
+                ledger = Ledger(database, SealingKey(members[f"{AUTHORITY}.key"]), layout.anchor)
             except StorageError:  # It is another gallery's backup.
                 raise occupied from None
             if not _save_keys(members, layout) and _is_anchored(layout):
@@ -87,17 +90,26 @@ def _restore_keys(members: dict[str, bytes], folder: Path) -> None:
             ledger.record(Event("restore", "keys"), durable=True)
 
 
+def _parties(members: dict[str, bytes]) -> list[str]:
+    known = (AUTHORITY, VAULT, *(f"node-{node}" for node in NODES))
+    return [party for party in known if f"{party}.db" in members]
+
+
 def _save_keys(members: dict[str, bytes], layout: Layout) -> bool:
     """Return whether any was missing or wrong."""
-    lost = [party for party in PARTIES if _secret(layout.key(party)) != members[f"{party}.key"]]
+    lost = [
+        party
+        for party in _parties(members)
+        if _secret(layout.key(party)) != members[f"{party}.key"]
+    ]
     for party in lost:
-        Key(members[f"{party}.key"]).save(layout.key(party))
+        SealingKey(members[f"{party}.key"]).save(layout.key(party))
     return bool(lost)
 
 
 def _secret(path: Path) -> bytes | None:
     try:
-        return Key.load(path).secret
+        return SealingKey.load(path).secret
     except StorageError:
         return None
 

@@ -17,7 +17,7 @@ from veilface.storage.lock import locked
 
 NODES = (1, 2, 3)
 AUTHORITY = "authority"
-PARTIES = (AUTHORITY, *(f"node-{node}" for node in NODES))
+VAULT = "vault"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,29 +1,26 @@
 """The three nodes of an embedded gallery, and the transport between them."""
 
-from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from veilface.authority.ledger import Ledger
-from veilface.core.errors import StorageError, UnavailableError
-from veilface.core.records import NodeHealth
-from veilface.core.tickets import Change, Ticket, Version, random_id
+from veilface.core.errors import ProtocolError, StorageError, UnavailableError
+from veilface.core.offers import Shares
+from veilface.core.records import StoreHealth
+from veilface.core.tickets import Change, Slots, Ticket, Version, random_id
 from veilface.embedded.layout import NODES, Layout
 from veilface.node.node import Node
 from veilface.node.store import BLOCK, ShareStore
 from veilface.storage.database import Database
-from veilface.storage.sealing import Key
-from veilface.vaults.shared.matching import Answer
+from veilface.storage.sealing import SealingKey
+from veilface.vaults.shared.matching import join
 from veilface.vaults.shared.quantising import padded_width
 from veilface.wire.local import run_locally
-
-# The edge's part: fresh shares of these rows of its vectors, one for each node.
-Split = Callable[[slice], Sequence[bytes]]
 
 
 def create_nodes(layout: Layout, dimensions: int) -> None:
     epoch = random_id()
     for node in NODES:
-        key = Key.generate()
+        key = SealingKey.generate()
         key.save(layout.key(f"node-{node}"))
         path = layout.database(f"node-{node}")
         ShareStore.create(path, key, node, padded_width(dimensions), epoch).database.close()
@@ -35,18 +32,23 @@ class LocalNodes:
     def __init__(self, layout: Layout, ledger: Ledger) -> None:
         self._layout = layout
         self._ledger = ledger
-        self._keys = {node: Key.load(layout.key(f"node-{node}")) for node in NODES}
+        self._keys = {node: SealingKey.load(layout.key(f"node-{node}")) for node in NODES}
         self._open: dict[int, Node] = {}
 
-    def match(self, ticket: Ticket, split: Split) -> list[Answer]:
-        sent = zip(self._quorum(ticket.version), split(slice(1)), strict=True)
-        answers = run_locally({node.id: node.match(ticket, share) for node, share in sent})
-        return list(answers.values())
+    def match(self, ticket: Ticket, offer: Shares) -> Slots:
+        sent = zip(self._quorum(ticket.version), offer.split(slice(1)), strict=True)
+        answers = [*run_locally({n.id: n.match(ticket, share) for n, share in sent}).values()]
+        hits = join(answers)
+        if ticket.candidates is None:
+            return hits
+        if answers[0].candidates != len(ticket.candidates):
+            raise ProtocolError("the nodes answered about other candidates")
+        return ticket.candidates[hits]
 
-    def stage(self, change: Change, split: Split) -> None:
+    def stage(self, change: Change, offer: Shares) -> None:
         for start in range(0, len(change.added), BLOCK):
             rows, attempt = slice(start, start + BLOCK), random_id()
-            sent = zip(self._quorum(change.before), split(rows), strict=True)
+            sent = zip(self._quorum(change.before), offer.split(rows), strict=True)
             run_locally(
                 {n.id: n.enrol(attempt, change.after.id, change.added[rows], s) for n, s in sent}
             )
@@ -65,7 +67,7 @@ class LocalNodes:
         if failure:
             raise failure
 
-    def health(self, templates: int) -> tuple[NodeHealth, ...]:
+    def health(self, templates: int) -> tuple[StoreHealth, ...]:
         problems: dict[int, str | None] = dict.fromkeys(NODES)
         epochs = {}
         for number in NODES:
@@ -79,7 +81,10 @@ class LocalNodes:
         for number, epoch in epochs.items():
             if len(epochs) > 1 and list(epochs.values()).count(epoch) == 1:
                 problems[number] = "it is in another share epoch; restore a backup"
-        return tuple(NodeHealth(*item) for item in problems.items())
+        return tuple(StoreHealth(f"node {number}", problem) for number, problem in problems.items())
+
+    def lacking(self) -> None:
+        """Nodes can decide with anybody enrolled, or nobody."""
 
     def node(self, number: int, version: Version) -> Node:
         if number not in self._open:
@@ -95,8 +100,8 @@ class LocalNodes:
         node.catch_up(version, self._ledger.history)
         return node
 
-    def databases(self) -> list[Database]:
-        return [self.node(number, self._version()).store.database for number in NODES]
+    def databases(self) -> dict[str, Database]:
+        return {f"node-{n}": self.node(n, self._version()).store.database for n in NODES}
 
     def close(self) -> None:
         while self._open:

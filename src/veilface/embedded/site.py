@@ -1,4 +1,4 @@
-"""An embedded gallery's authority and nodes. Each operation has the folder to itself."""
+"""An embedded gallery's authority and stores. Each operation has the folder to itself."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from veilface.authority import register
-from veilface.authority.attempts import Attempts
+from veilface.authority.attempts import Ask, Attempts
 from veilface.authority.audit import Event
 from veilface.authority.inspection import read_audit
 from veilface.authority.ledger import Ledger
@@ -20,23 +20,30 @@ from veilface.core.errors import (
     StorageError,
     UnavailableError,
 )
+from veilface.core.methods import METHODS
+from veilface.core.offers import Offer
 from veilface.core.policy import Policy
 from veilface.core.records import AuditEntry, Person, Status
 from veilface.core.settings import Settings
+from veilface.embedded.holders import Holders
 from veilface.embedded.layout import AUTHORITY, building, holds_gallery, open_authority
-from veilface.embedded.nodes import LocalNodes, Split, create_nodes
+from veilface.embedded.nodes import LocalNodes, create_nodes
+from veilface.embedded.vault import LocalVault, create_vault
 from veilface.storage.database import FORMAT
 from veilface.storage.lock import FolderLock
-from veilface.storage.sealing import Key
+from veilface.storage.sealing import SealingKey
 
 
 def create_site(folder: Path, settings: Settings) -> None:
     with building(folder) as layout:
-        key = Key.generate()
+        key = SealingKey.generate()
         key.save(layout.key(AUTHORITY))
         path = layout.database(AUTHORITY)
         Ledger.create(path, key, layout.anchor, settings, layout.id).database.close()
-        create_nodes(layout, settings.dimensions)
+        if METHODS[settings.method].shared:
+            create_nodes(layout, settings.dimensions)
+        else:
+            create_vault(layout)
 
 
 class Site:
@@ -51,8 +58,11 @@ class Site:
             undo.callback(self.turn.close)
             self.layout, database = open_authority(folder)
             undo.callback(database.close)
-            self.ledger = Ledger(database, Key.load(self.layout.key(AUTHORITY)), self.layout.anchor)
-            self.nodes = LocalNodes(self.layout, self.ledger)
+            self.ledger = Ledger(
+                database, SealingKey.load(self.layout.key(AUTHORITY)), self.layout.anchor
+            )
+            kind = LocalNodes if METHODS[self.ledger.settings.method].shared else LocalVault
+            self.holders: Holders = kind(self.layout, self.ledger)
             self._roster, self._attempts = Roster(self.ledger), Attempts(self.ledger)
             with suppress(UnavailableError):  # Whatever needs the broken part will say so.
                 self._scrub()  # Finishes what a killed process began.
@@ -60,54 +70,54 @@ class Site:
 
     def close(self) -> None:
         self.turn.close()
-        self.nodes.close()
+        self.holders.close()
         self.ledger.database.close()
 
-    def verify(self, name: str, resource: str | None, split: Split) -> Decision:
+    def verify(self, name: str, resource: str | None, offer: Offer) -> Decision:
         with self.turn:
-            return self._attempts.verify(name, resource, partial(self.nodes.match, split=split))
+            return self._attempts.verify(name, resource, self._ask(offer))
 
-    def identify(self, resource: str | None, split: Split) -> Decision:
+    def identify(self, resource: str | None, offer: Offer) -> Decision:
         with self.turn:
-            return self._attempts.identify(resource, partial(self.nodes.match, split=split))
+            return self._attempts.identify(resource, self._ask(offer))
 
-    def screen(self, name: str, mode: Mode, split: Split, *, twin: bool = False) -> None:
+    def screen(self, name: str, mode: Mode, offer: Offer, *, twin: bool = False) -> None:
         """Refuse a face that belongs to another name, or that is added to a stranger's."""
-        ask = partial(self.nodes.match, split=split)
+        ask = self._ask(offer)
         with self.turn:
             if mode is Mode.ADD and not self._attempts.could_be(name, ask):
                 raise DifferentPeopleError(
                     f"the photos do not look like {name} as enrolled; use --replace to start afresh"
                 )
-            if not twin and (others := self._attempts.lookalikes(ask) - {name}):
+            if not (twin or offer.keyed) and (others := self._attempts.lookalikes(ask) - {name}):
                 raise DuplicateFaceError.of(others)
 
-    def enrol(self, names: Sequence[str], mode: Mode, allow: Sequence[str], split: Split) -> None:
-        """Nodes stage their shares first. The enrolment counts once the authority commits it."""
+    def enrol(self, names: Sequence[str], mode: Mode, allow: Sequence[str], offer: Offer) -> None:
+        """The templates are stored first. The enrolment counts once the authority commits it."""
         with self.turn:
-            plan = self._roster.plan(names, mode)
+            plan = self._roster.plan(names, mode, offer.keyed)
             try:
-                self.nodes.stage(plan.change, split)
+                self.holders.stage(plan.change, offer)
                 self._roster.commit(plan, allow)
             finally:
                 with suppress(UnavailableError):  # The next operation tries again.
-                    self.nodes.settle(scrub=len(plan.change.erased) > 0)
+                    self.holders.settle(scrub=len(plan.change.erased) > 0)
 
     def enrol_face(
-        self, name: str, mode: Mode, allow: Sequence[str], split: Split, *, twin: bool
+        self, name: str, mode: Mode, allow: Sequence[str], offer: Offer, *, twin: bool
     ) -> None:
         with self.turn:
             try:
-                self.screen(name, mode, split, twin=twin)
+                self.screen(name, mode, offer, twin=twin)
             except EnrolmentRefusedError:
                 self.ledger.record(Event(mode, "refused"))  # The refusal said whose face it is.
                 raise
-            self.enrol([name], mode, allow, split)
+            self.enrol([name], mode, allow, offer)
 
-    def check_room(self, name: str, mode: Mode) -> None:
+    def check_room(self, name: str, mode: Mode, *, keyed: bool) -> None:
         """Refuse a taken name, or an eleventh template, before any photo is read."""
         with self.turn:
-            self._roster.plan([name], mode)
+            self._roster.plan([name], mode, keyed)
 
     def forget(self, name: str) -> None:
         with self.turn:
@@ -155,22 +165,29 @@ class Site:
                 people, templates = register.totals(connection)
                 self.ledger.version()
             settings, model = self.ledger.settings, self.ledger.settings.model
+            stores = self.holders.health(templates)
             return Status(
                 gallery=self.layout.folder,
                 keys=self.layout.keys,
                 format=FORMAT,
                 method=settings.method,
+                profile=settings.profile,
+                summary=METHODS[settings.method].summary,
                 model=model.name if model else None,
                 model_licence=model.licence if model else None,
                 dimensions=settings.dimensions,
                 people=people,
                 templates=templates,
                 policy=settings.policy,
-                nodes=self.nodes.health(templates),
+                stores=stores,
+                lacking=None if any(s.problem for s in stores) else self.holders.lacking(),
             )
+
+    def _ask(self, offer: Offer) -> Ask:
+        return Ask(partial(self.holders.match, offer=offer), offer.keyed)
 
     def _scrub(self) -> None:
         try:
             self.ledger.database.scrub()
         finally:
-            self.nodes.settle(scrub=True)
+            self.holders.settle(scrub=True)

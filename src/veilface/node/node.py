@@ -62,7 +62,7 @@ class Node:
             raise ProtocolError(f"node {self.id} is not at the ticket's version of the gallery")
         slots = ticket.candidates
         candidates = self._shelf.everyone() if slots is None else self._shelf.some(slots)
-        if ticket.purpose is not Purpose.IDENTIFY and candidates.templates > MAX_TEMPLATES:
+        if ticket.purpose in (Purpose.VERIFY, Purpose.ADD) and candidates.templates > MAX_TEMPLATES:
             raise ProtocolError("a search cannot use the threshold that is meant for one person")
         threshold = integer_threshold(self.policy.threshold(ticket.purpose, candidates.templates))
         party = self._begin(ticket.attempt, threshold, candidates.digest)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from veilface.core.errors import StorageError
 from veilface.core.tickets import EMPTY_GALLERY, ID_BYTES, PLACES, Change, Places, Version
 from veilface.storage.database import Database
-from veilface.storage.sealing import Key
+from veilface.storage.sealing import SealingKey
 from veilface.vaults.shared.ring import Words
 
 BLOCK = 1024  # Slots sealed together: enough to load a million quickly, few enough to rewrite.
@@ -55,7 +55,7 @@ class Block(NamedTuple):
 
 
 class ShareStore:
-    def __init__(self, database: Database, key: Key, node: int, width: int) -> None:
+    def __init__(self, database: Database, key: SealingKey, node: int, width: int) -> None:
         self.database = database
         self.width = width
         self._key = key
@@ -64,7 +64,7 @@ class ShareStore:
             self.epoch = database.fact("epoch")
 
     @classmethod
-    def create(cls, path: Path, key: Key, node: int, width: int, epoch: bytes) -> Self:
+    def create(cls, path: Path, key: SealingKey, node: int, width: int, epoch: bytes) -> Self:
         database = Database.create(path, _schema, epoch=epoch, version=EMPTY_GALLERY.encode())
         return cls(database, key, node, width)
 

@@ -4,12 +4,24 @@ import os
 
 from veilface.core.errors import InvalidInputError, ModelError
 from veilface.core.folders import StrPath
-from veilface.core.settings import Settings, check_method
+from veilface.core.methods import method_named
+from veilface.core.settings import Settings
 from veilface.recognizers.interface import Recognizer
 
 
-def load_recognizer(method: str = "shared", models: StrPath | None = None) -> Recognizer:
-    check_method(method)
+def load_recognizer(
+    method: str = "shared", models: StrPath | None = None, profile: str | None = None, seed: int = 0
+) -> Recognizer:
+    """`seed` fixes whatever is random in the recognizer's learning."""
+    method_named(method, profile)
+    if method == "cipher-lda":
+        from veilface.recognizers.cipher_lda import recognizer as cipher_lda
+
+        return cipher_lda.load(models, profile, seed)
+    if method == "arbbpnn":
+        from veilface.recognizers.arbbpnn import recognizer as arbbpnn
+
+        return arbbpnn.load(models, profile)
     from veilface.recognizers.cnn import CnnRecognizer
     from veilface.vision.models.catalogue import load_models
 
@@ -21,14 +33,16 @@ def recognizer_for(settings: Settings, models: StrPath | None) -> Recognizer:
     tie = settings.model
     if tie is None:
         raise InvalidInputError("this gallery was made for vectors, and has no model for photos")
+
+    def load(source: StrPath | None) -> Recognizer:
+        return load_recognizer(settings.method, source, settings.profile, settings.seed)
+
     try:
-        recognizer = load_recognizer(settings.method, models or tie.source)
+        recognizer = load(models or tie.source)
     except ModelError:
         if models or not tie.source or not os.environ.get("VEILFACE_MODELS"):
             raise
-        recognizer = load_recognizer(
-            settings.method
-        )  # They have moved, and the environment says where.
+        recognizer = load(None)  # They have moved, and the environment says where to.
     if recognizer.tie.fingerprint != tie.fingerprint:
         raise ModelError(
             f"this gallery's templates were made by {tie.name}, and the model in "

@@ -46,10 +46,9 @@ class CosineMatcher:
         return probes @ templates.T
 
 
-def template_of(vectors: Sequence[Floats], labels: Sequence[str], same_person: float) -> Floats:
-    """The normalised mean of one person's vectors."""
-    rows = np.array(vectors)
-    largest, *others = sorted(groups(rows, same_person), key=len, reverse=True)
+def check_one_person(scores: Floats, labels: Sequence[str], same_person: float) -> None:
+    """`scores` compares each of an enrolment's photos with each."""
+    largest, *others = sorted(groups(scores, same_person), key=len, reverse=True)
     if others:
         odd = [labels[index] for index in sorted(index for group in others for index in group)]
         listed = ", ".join(odd[:5]) + (f" and {len(odd) - 5} more" if len(odd) > 5 else "")
@@ -57,22 +56,21 @@ def template_of(vectors: Sequence[Floats], labels: Sequence[str], same_person: f
             f"the photos seem to show different people: {listed} unlike {labels[min(largest)]}; "
             "leave out those that do not belong"
         )
-    return CosineMatcher().template(rows)
 
 
-def groups(rows: Floats, same_person: float) -> list[list[int]]:
-    """Keep joining the two groups of the highest mean cosine, while that reaches `same_person`.
+def groups(scores: Floats, same_person: float) -> list[list[int]]:
+    """Keep joining the two groups of the highest mean score, while that reaches `same_person`.
 
     Means are used so that one lucky pair of photos cannot link two people.
     """
-    members = {index: [index] for index in range(len(rows))}
-    cosines = rows @ rows.T
-    np.fill_diagonal(cosines, -np.inf)
+    members = {index: [index] for index in range(len(scores))}
+    means = (scores + scores.T) / 2
+    np.fill_diagonal(means, -np.inf)
     while True:
-        kept, joined = divmod(int(cosines.argmax()), len(rows))
-        if cosines[kept, joined] < same_person:
+        kept, joined = divmod(int(means.argmax()), len(scores))
+        if means[kept, joined] < same_person:
             return list(members.values())
         sizes = [len(members[kept]), len(members[joined])]
-        cosines[kept] = cosines[:, kept] = np.average(cosines[[kept, joined]], 0, sizes)
-        cosines[joined] = cosines[:, joined] = -np.inf
+        means[kept] = means[:, kept] = np.average(means[[kept, joined]], 0, sizes)
+        means[joined] = means[:, joined] = -np.inf
         members[kept] += members.pop(joined)

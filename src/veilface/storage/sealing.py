@@ -15,7 +15,7 @@ _KEY_BYTES = 32
 _NONCE_BYTES = 12
 
 
-class Key:
+class SealingKey:
     """Each use derives a key of its own from the one secret."""
 
     def __init__(self, secret: bytes) -> None:

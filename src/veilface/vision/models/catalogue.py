@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from veilface.core.errors import StorageError
 from veilface.core.folders import StrPath, cache_folder
@@ -46,24 +45,33 @@ class Models:
 
 def load_models(given: StrPath | None = None) -> Models:
     """Load from `given`, or else from VEILFACE_MODELS, or else from the hub."""
-    from_environment = os.environ.get("VEILFACE_MODELS")
-    source = parse_source(chosen) if (chosen := given or from_environment) else None
-    if source is None or not (isinstance(source, Hub) or (source.path / MANIFEST_FILE).exists()):
-        detector = _detector(source or YUNET_HUB)
+    source = _source(given)
+    if source and _has_manifest(source):
+        manifest = parse_manifest(source.read(MANIFEST_FILE), str(source))
+        graph = source.read(manifest.file, manifest.sha256)
+    else:
+        manifest = SFACE
         graph = _prepared((source or SFACE_HUB).read(SFACE.file, SFACE.sha256), SFACE.file, _sface)
-        return Models(source, SFACE, detector, Network(graph, SFACE.file))
-
-    manifest = parse_manifest(source.read(MANIFEST_FILE), str(source))
-    embedder = Network(source.read(manifest.file, manifest.sha256), manifest.file)
-    # Another embedder's folder need not hold the detector.
-    places = [source, Folder(Path(from_environment))] if from_environment else [source]
-    holders = [p for p in places if isinstance(p, Folder) and (p.path / YUNET_FILE).exists()]
-    return Models(source, manifest, _detector(holders[0] if holders else YUNET_HUB), embedder)
+    return Models(source, manifest, load_detector(given)[1], Network(graph, manifest.file))
 
 
-def _detector(source: Source) -> Network:
-    graph = _prepared(source.read(YUNET_FILE, YUNET_SHA256), YUNET_FILE, _yunet)
-    return Network(graph, YUNET_FILE)
+def load_detector(given: StrPath | None = None) -> tuple[Source | None, Network]:
+    """The source that was chosen, and the detector."""
+    source = holder = _source(given)
+    if source and _has_manifest(source):  # Another embedder need not bring the detector along.
+        folders = [place for place in (source, _source(None)) if isinstance(place, Folder)]
+        holder = next((place for place in folders if (place.path / YUNET_FILE).exists()), None)
+    graph = _prepared((holder or YUNET_HUB).read(YUNET_FILE, YUNET_SHA256), YUNET_FILE, _yunet)
+    return source, Network(graph, YUNET_FILE)
+
+
+def _source(given: StrPath | None) -> Source | None:
+    chosen = given or os.environ.get("VEILFACE_MODELS")
+    return parse_source(chosen) if chosen else None
+
+
+def _has_manifest(source: Source) -> bool:
+    return isinstance(source, Hub) or (source.path / MANIFEST_FILE).exists()
 
 
 def _yunet(data: bytes) -> bytes:

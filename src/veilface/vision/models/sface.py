@@ -75,9 +75,7 @@ def _convolve(
     by_input = x.steps.reshape((-1, 1, 1, 1) if depthwise else (1, -1, 1, 1))
     kernel = kernel * by_input / steps[:, None, None, None]
     scales = np.abs(kernel).max(axis=(1, 2, 3)) / 127
-    if (
-        not depthwise
-    ):  # Without VNNI, two neighbours' products are summed in 16 bits: make them fit.
+    if not depthwise:  # Without VNNI, two neighbours' products must add up within 16 bits.
         pairs = np.abs(kernel[:, ::2] + kernel[:, 1::2]).max(axis=(1, 2, 3))
         scales = np.maximum(scales, pairs / 127)
     name = graph.add(

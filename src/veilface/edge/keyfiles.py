@@ -1,0 +1,69 @@
+"""A key as a text file, and as a QR code for a badge or a phone."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+
+from veilface.core.errors import InvalidInputError, PhotoError
+from veilface.core.folders import StrPath
+from veilface.core.keys import Key
+from veilface.storage.files import whole_file
+
+_MAX_TEXT_BYTES = 8192
+_MODULE_PIXELS = 8
+
+
+def load_key(source: Key | StrPath) -> Key:
+    """Read a key file, or any picture of its QR code."""
+    if isinstance(source, Key):
+        return source
+    try:
+        with open(source, "rb") as file:
+            start = file.read(_MAX_TEXT_BYTES)
+        is_text = b"veilface-key" in start
+        return Key.decode(start.decode("utf-8-sig", "replace") if is_text else _scan(source))
+    except OSError as error:
+        raise InvalidInputError(f"cannot read the key {source}: {error.strerror}") from None
+    except InvalidInputError as error:
+        raise InvalidInputError(f"{source}: {error}") from None
+
+
+def save_key(key: Key, file: StrPath, *, qr: StrPath | None = None) -> None:
+    """It never replaces a file: whatever the old key locked would be lost."""
+    contents = {Path(file): key.encode().encode()}
+    if qr is not None:
+        if Path(qr).suffix.lower() != ".png" or Path(qr).resolve() == Path(file).resolve():
+            raise InvalidInputError("the QR code needs a file name of its own, ending in .png")
+        contents[Path(qr)] = _qr_png(key)
+    for path in contents:
+        if path.exists() or path.is_symlink():
+            raise InvalidInputError(f"{path} exists, and a key never replaces a file")
+    for path, data in contents.items():
+        with whole_file(path) as target:
+            target.write(data)
+
+
+def _qr_png(key: Key) -> bytes:
+    import cv2
+    from PIL import Image
+
+    modules = np.pad(cv2.QRCodeEncoder.create().encode(key.encode()), 2, constant_values=255)
+    png = io.BytesIO()
+    Image.fromarray(modules.repeat(_MODULE_PIXELS, 0).repeat(_MODULE_PIXELS, 1)).save(png, "PNG")
+    return png.getvalue()
+
+
+def _scan(picture: StrPath) -> str:
+    import cv2
+
+    from veilface.vision import reading
+
+    try:
+        pixels, _ = reading.decode(reading.load(picture), at_least=1200)
+    except PhotoError:
+        raise InvalidInputError("this is neither a key file nor a picture of its QR code") from None
+    text = cv2.QRCodeDetectorAruco().detectAndDecode(pixels)[0]
+    if not text:
+        raise InvalidInputError("no QR code can be read in this picture; take a sharper one")
+    return str(text)
