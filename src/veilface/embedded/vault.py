@@ -86,8 +86,8 @@ class LocalVault:
         self._vault.put(change.added["record"].item(), Entry(offer.rows, offer.key_id))
 
     def settle(self, *, scrub: bool) -> None:
+        self._version = None  # A killed process may have left an entry that was never committed.
         self._follow()
-        self._vault.erase(self._vault.held() - {held.record for held in self._slots.values()})
         if scrub:
             self._vault.database.scrub()
 
@@ -128,10 +128,11 @@ class LocalVault:
             version = self._ledger.version()
             if version == self._version:
                 return
-            self._slots = {row[0]: _Held(*row[1:]) for row in register.occupied(connection)}
-        self._version, self._everyone = version, None
-        current = set(self._slots.values())
+            slots = {row[0]: _Held(*row[1:]) for row in register.occupied(connection)}
+        current = set(slots.values())
         records = {held.record for held in current}
+        self._vault.keep_only(records, version)
+        self._slots, self._version, self._everyone = slots, version, None
         self._entries = {r: entry for r, entry in self._entries.items() if r in records}
         self._templates = {held: row for held, row in self._templates.items() if held in current}
         if not self._learnt_from <= current:  # It remembers somebody who was erased.

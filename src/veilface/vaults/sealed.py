@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from veilface.core.errors import StorageError
 from veilface.core.face import Floats
+from veilface.core.tickets import EMPTY_GALLERY, Version
 from veilface.storage.database import Database
 from veilface.storage.sealing import SealingKey
 
@@ -26,6 +27,8 @@ _records = sa.Table(
 )
 _THIS_RECORD = _records.c.record == sa.bindparam("id")
 _READ = sa.select(_records.c.sealed).where(_THIS_RECORD, ~_records.c.erased)
+_ZEROS = sa.func.zeroblob(sa.func.length(_records.c.sealed))
+_BLANK = sa.update(_records).where(_THIS_RECORD).values(erased=True, sealed=_ZEROS)
 
 
 class Entry(NamedTuple):
@@ -40,7 +43,7 @@ class SealedVault:
 
     @classmethod
     def create(cls, path: Path, key: SealingKey) -> Self:
-        return cls(Database.create(path, _schema), key)
+        return cls(Database.create(path, _schema, version=EMPTY_GALLERY.encode()), key)
 
     def put(self, record: bytes, entry: Entry) -> None:
         header = _HEADER.pack(entry.key_id, entry.rows.dtype.str.encode(), len(entry.rows))
@@ -59,13 +62,17 @@ class SealedVault:
         rows = np.frombuffer(data, kind.decode(), offset=_HEADER.size)
         return Entry(rows.reshape(count, -1), key_id)
 
-    def held(self) -> set[bytes]:
+    def keep_only(self, records: Collection[bytes], version: Version) -> None:
+        """Overwrite every entry but those that the authority has at `version`."""
         with self.database.transaction() as connection:
-            return set(connection.scalars(sa.select(_records.c.record).where(~_records.c.erased)))
-
-    def erase(self, records: Collection[bytes]) -> None:
-        if records:
-            zeros = sa.func.zeroblob(sa.func.length(_records.c.sealed))
-            blank = sa.update(_records).where(_THIS_RECORD).values(erased=True, sealed=zeros)
-            with self.database.transaction() as connection:
-                connection.execute(blank, [{"id": record} for record in records])
+            seen = Version.decode(self.database.fact("version"))
+            if seen.number > version.number:
+                raise StorageError(
+                    "the authority is older than the vault, as when one file is put back from "
+                    "an old copy; restore a whole backup"
+                )
+            held = connection.scalars(sa.select(_records.c.record).where(~_records.c.erased))
+            if dropped := [{"id": record} for record in held if record not in records]:
+                connection.execute(_BLANK, dropped)
+            if seen != version:
+                self.database.set_fact("version", version.encode())

@@ -19,6 +19,7 @@ _ANY_FACE, _CONFIRMED, _LIKELY, _SURE = 0.6, 0.7, 0.85, 0.915
 
 _CLOSE_SIDE, _CLOSE_SCALE = 96, 0.72
 _CLOSE_TEMPLATE = (TEMPLATE - TEMPLATE_SIDE / 2) * _CLOSE_SCALE + _CLOSE_SIDE / 2
+_CLOSER_LOOKS, _LEVEL = 3, 0.07  # The slope of the eyes that counts as level.
 
 # To dominate, a face needs these multiples of every other face's area and prominence.
 _LARGER, _MORE_PROMINENT = 1.2, 1.7
@@ -106,11 +107,19 @@ def _choose(faces: list[Detection], pixels: Pixels, central: bool) -> tuple[Dete
 
 
 def _look_closer(detector: Detector, pixels: Pixels, face: Detection) -> Detection | None:
-    """Detect again with the face upright and at a fixed size, which places landmarks better."""
-    matrix = fit(face.landmarks, _CLOSE_TEMPLATE)
-    for closer in detector.detect(cut(pixels, matrix, _CLOSE_SIDE, _CLOSE_SIDE), _CONFIRMED):
-        if (closer.box[0] < _CLOSE_TEMPLATE[2]).all() and (
-            _CLOSE_TEMPLATE[2] < closer.box[1]
-        ).all():
-            return _carried_back(matrix, closer)
-    return None
+    """Detect again with the face upright and at a fixed size, which places landmarks better.
+
+    The detector understates a lean, so this is repeated while some of it is left.
+    """
+    nose = _CLOSE_TEMPLATE[2]
+    for _ in range(_CLOSER_LOOKS):
+        matrix = fit(face.landmarks, _CLOSE_TEMPLATE)
+        found = detector.detect(cut(pixels, matrix, _CLOSE_SIDE, _CLOSE_SIDE), _CONFIRMED)
+        closer = next((f for f in found if ((f.box[0] < nose) & (nose < f.box[1])).all()), None)
+        if closer is None:
+            return None
+        face = _carried_back(matrix, closer)
+        across, down = closer.landmarks[1] - closer.landmarks[0]
+        if abs(down) < _LEVEL * across:
+            break
+    return face

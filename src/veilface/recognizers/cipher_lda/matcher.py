@@ -22,6 +22,8 @@ class LdaMatcher:
         self._project = (paper_lda if paper else recommended_lda)(images, labels)
         if self._project.axes.shape[1] == 0:
             raise NotReadyError("LDA needs different photos of each person, not copies of one")
+        # Equal spread along every axis, or one of them, such as the camera, would rule the cosine.
+        self._spread = np.maximum(self._project(images).std(axis=0), 1e-30)
         self._forest = None
         if paper:
             from sklearn.ensemble import RandomForestClassifier
@@ -49,7 +51,7 @@ class LdaMatcher:
         return np.asarray(self._forest.predict(self._project(probes)))
 
     def _directions(self, images: Floats) -> Floats:
-        points = self._project(images)
+        points = self._project(images) / self._spread
         return np.asarray(
             points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True), 1e-30)
         )

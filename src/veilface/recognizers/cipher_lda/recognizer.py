@@ -19,7 +19,8 @@ from veilface.vision.faces import FaceFinder
 from veilface.vision.models.catalogue import load_detector
 from veilface.vision.reading import Photo
 
-_POLICIES = {"hardened": Policy(0.72, 0.76, 0.1), "paper": Policy(0.8, 0.85, 0.1)}
+# For 1 false match in 1,000, and 1 stranger in 100, on the worst set (docs/cipher-lda.md).
+_POLICIES = {"hardened": Policy(0.71, 0.75, 0.3), "paper": Policy(0.74, 0.80, 0.3)}
 
 
 @dataclass(frozen=True, slots=True)
