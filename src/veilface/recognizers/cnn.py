@@ -1,6 +1,7 @@
 """Templates from a convolutional network: unit vectors, compared by cosine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from veilface.core.errors import ModelError
 from veilface.core.face import Face, Floats
 from veilface.core.settings import ModelTie
-from veilface.recognizers.vectors import CosineMatcher
+from veilface.recognizers.vectors import CosineMatcher, normalised
 from veilface.vision.detection import Detector
 from veilface.vision.faces import FaceFinder
 from veilface.vision.models.catalogue import SFACE, Models
@@ -33,7 +34,12 @@ class CnnRecognizer:
         )
 
     def describe(self, photo: Photo, *, central: bool = False, enrolling: bool = False) -> Floats:
-        return self.embed(self.finder.find(photo, central=central))
+        """An enrolment averages the face with its mirror image, which steadies the template."""
+        face = self.finder.find(photo, central=central)
+        if not enrolling:
+            return self.embed(face)
+        mirrored = replace(face, crop=np.ascontiguousarray(face.crop[:, ::-1]))
+        return normalised(self.embed(face) + self.embed(mirrored))
 
     def learn(self, features: Floats, people: Sequence[int]) -> CosineMatcher:
         return CosineMatcher()

@@ -28,8 +28,8 @@ SFACE = Manifest(
     channels="RGB",
     mean=0,
     std=1,
-    verify=0.48,
-    identify=0.50,
+    verify=0.48,  # docs/error-rates.md shows where these two come from.
+    identify=0.536,
     same_person=0.34,
 )
 _RECIPE = 1  # Raise this when yunet.py or sface.py builds anything else.
