@@ -6,7 +6,7 @@ import numpy as np
 
 from veilface.core.face import Floats
 from veilface.evaluation.facesets import Ints
-from veilface.evaluation.trials import Trials
+from veilface.evaluation.trials import REFUSED, Trials
 
 
 class Curve(NamedTuple):
@@ -29,7 +29,8 @@ class Curve(NamedTuple):
         return float(np.interp(0, self.misses - self.false_matches, self.misses))
 
     def miss_at(self, false_match_rate: float) -> float:
-        return float(self.misses[self._first_within(false_match_rate)])
+        lowest = int(self.thresholds[0] == REFUSED)  # No threshold accepts an unusable photo.
+        return float(self.misses[max(lowest, self._first_within(false_match_rate))])
 
     def threshold_for(self, false_match_rate: float) -> float:
         """The lowest threshold that keeps to a rate below 1."""

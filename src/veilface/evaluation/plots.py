@@ -45,6 +45,10 @@ def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x: Axis, y: Ax
             axis.set_major_locator(MaxNLocator(integer=True))
         axis.set_minor_locator(NullLocator())
         axis.set_major_formatter(FuncFormatter(_as_rate if rate else _as_count))
+    if y.rate and y.scale == "linear":
+        bottom, top = axes.get_ylim()
+        margin = (top - bottom) / 50
+        axes.set_ylim(max(bottom, -margin), min(top, 1 + margin))
     axes.grid(color="#e3e5ea")
     axes.spines[["top", "right"]].set_visible(False)
     labels = [textwrap.fill(label, 55) for label in lines]

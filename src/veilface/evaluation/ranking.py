@@ -10,7 +10,8 @@ from veilface.evaluation.facesets import Ints
 from veilface.evaluation.features import Described, TooFewError
 from veilface.evaluation.intervals import Estimate, resample, success_rate
 from veilface.evaluation.results import Confusion, Ranking
-from veilface.evaluation.rounds import REFUSED, Round
+from veilface.evaluation.rounds import Round
+from veilface.evaluation.trials import REFUSED
 from veilface.evaluation.verification import WORST
 
 RANKS = 20

@@ -9,11 +9,11 @@ from veilface.core.errors import UnavailableError, VeilfaceError
 from veilface.core.face import Floats
 from veilface.evaluation.facesets import Ints
 from veilface.evaluation.features import Described, TooFewError
+from veilface.evaluation.trials import REFUSED
 from veilface.recognizers.interface import Matcher
 
 FOLDS = 5
 BLOCK = 1 << 19  # Scores, or feature values, that are worked on at once.
-REFUSED = -np.inf  # The score of a photo that could not be used.
 
 
 class Block(NamedTuple):
@@ -86,20 +86,22 @@ def runs(photos: Ints, size: int) -> list[Ints]:
     return [photos[start : start + size] for start in range(0, len(photos) - size + 1, size)]
 
 
-def outside_fold(people: Sequence[Ints], fold: int) -> list[Ints]:
-    """Photos are dealt to the folds in turn, so that each person's are spread evenly."""
-    return [kept for photos in people if (kept := photos[photos % FOLDS != fold]).size]
+def fold_round(
+    described: Described, members: Sequence[Ints], fold: int, *, strangers: bool
+) -> Round:
+    """Try a fold's photos against the members' others. Photos are dealt to the folds in turn."""
+    people, photos = described.faces.people, described.photos
+    enrolments = [kept for own in members if (kept := own[own % FOLDS != fold]).size]
+    unknown = strangers & ~np.isin(people[photos], [people[own[0]] for own in enrolments])
+    return Round(described, enrolments, photos[unknown | (photos % FOLDS == fold)])
 
 
 def rounds(described: Described, size: int | None, *, strangers: bool) -> Iterator[Round]:
     """Every photo is tried. With `strangers`, each fold also leaves some people unlearnt."""
-    people, photos = described.by_person(), described.photos
+    people = described.by_person()
     if size is not None:
         yield Round(described, [run for own in people for run in runs(own, size)])
         return
     for fold in range(FOLDS):
         members = [own for at, own in enumerate(people) if not strangers or at % FOLDS != fold]
-        enrolments = outside_fold(members, fold)
-        enrolled = described.faces.people[[own[0] for own in enrolments]]
-        unknown = strangers & ~np.isin(described.faces.people[photos], enrolled)
-        yield Round(described, enrolments, photos[unknown | (photos % FOLDS == fold)])
+        yield fold_round(described, members, fold, strangers=strangers)

@@ -10,12 +10,13 @@ from veilface.evaluation.curves import Tally
 from veilface.evaluation.features import Described, TooFewError
 from veilface.evaluation.intervals import resample
 from veilface.evaluation.results import Search
-from veilface.evaluation.rounds import FOLDS, REFUSED, Round, outside_fold, runs
-from veilface.evaluation.trials import Collector
+from veilface.evaluation.rounds import FOLDS, Round, fold_round, runs
+from veilface.evaluation.trials import REFUSED, Collector
 from veilface.evaluation.verification import points
 
 GALLERY_SIZES = (10, 30, 100, 500, 1000, 3000, 10_000)
-DRAWS = 20  # Galleries of each size. A method that learns gets one for each fold.
+# The fewest galleries of each size, and enrolments in them. A method that learns gets one a fold.
+DRAWS, ENROLMENTS = 20, 1000
 
 
 def gallery_sizes(described: Described, size: int | None) -> list[int]:
@@ -29,15 +30,10 @@ def galleries(described: Described, count: int, size: int | None) -> Iterator[Ro
     """Galleries of `count` people drawn by lot, each with one template."""
     random = np.random.default_rng(count)
     people = [own for own in described.by_person() if len(own) >= (size or 2)]
-    for draw in range(DRAWS if size else FOLDS):
+    for draw in range(max(DRAWS, ENROLMENTS // count) if size else FOLDS):
         members = [people[at] for at in np.sort(random.choice(len(people), count, replace=False))]
         if size is None:
-            photos = described.photos  # An unusable photo, too, is tried only in its own fold.
-            known = np.isin(
-                described.faces.people[photos], described.faces.people[[own[0] for own in members]]
-            )
-            probes = photos[~known | (photos % FOLDS == draw)]
-            yield Round(described, outside_fold(members, draw), probes)
+            yield fold_round(described, members, draw, strangers=True)
         else:
             choices = [runs(own, size) for own in members]
             yield Round(described, [some[random.integers(len(some))] for some in choices])

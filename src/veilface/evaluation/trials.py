@@ -9,6 +9,7 @@ from veilface.core.face import Floats
 from veilface.evaluation.facesets import Ints
 
 KEPT = 100_000
+REFUSED = -np.inf  # The score of a photo that could not be used.
 _ROW = np.dtype([("badness", "f8"), ("probe", "i4"), ("source", "i4"), ("lot", "f8")])
 
 
@@ -31,7 +32,7 @@ class Collector:
 
     def __init__(self, *, genuine: bool) -> None:
         self._sign = -1 if genuine else 1
-        self._rows = np.empty(0, _ROW)  # The worst come first.
+        self._rows = np.empty(0, _ROW)
         self._seen = 0
         self._floor, self._cutoff = -np.inf, 1.0
         self._random = np.random.default_rng(0)
@@ -48,15 +49,15 @@ class Collector:
             self._thin()
 
     def trials(self) -> Trials:
-        weights = np.ones(self._seen if self._seen <= 2 * KEPT else 0)
         if self._seen > 2 * KEPT:
             self._thin()
-            weights = np.ones(len(self._rows))
-            weights[KEPT:] = (self._seen - KEPT) / (len(weights) - KEPT)
-        rows = self._rows
+        rows, weights = self._rows, np.ones(len(self._rows))
+        if len(rows) < self._seen:
+            weights[KEPT:] = (self._seen - KEPT) / (len(rows) - KEPT)
         return Trials(self._sign * rows["badness"], rows["probe"], rows["source"], weights)
 
     def _thin(self) -> None:
+        """Leave the worst trials, followed by the others whose lots are lowest."""
         order = np.argpartition(-self._rows["badness"], KEPT - 1)
         worst, others = self._rows[order[:KEPT]], self._rows[order[KEPT:]]
         self._floor = worst["badness"].min()

@@ -11,8 +11,8 @@ from veilface.evaluation.facesets import FaceSet, Ints, Pairs
 from veilface.evaluation.features import Described, TooFewError
 from veilface.evaluation.intervals import resample, success_rate
 from veilface.evaluation.results import Comparison, ListedPairs, Points, Verification
-from veilface.evaluation.rounds import REFUSED, Round, learn, scored
-from veilface.evaluation.trials import Collector, Trials
+from veilface.evaluation.rounds import Round, learn, scored
+from veilface.evaluation.trials import REFUSED, Collector, Trials
 
 FALSE_MATCH_RATES = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
 WORST = 10
