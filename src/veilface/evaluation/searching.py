@@ -27,11 +27,12 @@ def gallery_sizes(described: Described, size: int | None) -> list[int]:
 
 
 def galleries(described: Described, count: int, size: int | None) -> Iterator[Round]:
-    """Galleries of `count` people drawn by lot, each with one template."""
+    """Galleries of `count` people with one template each. People take turns, in random order."""
     random = np.random.default_rng(count)
     people = [own for own in described.by_person() if len(own) >= (size or 2)]
+    queue = random.permutation(len(people))
     for draw in range(max(DRAWS, ENROLMENTS // count) if size else FOLDS):
-        members = [people[at] for at in np.sort(random.choice(len(people), count, replace=False))]
+        members = [people[at] for at in np.sort(np.roll(queue, -draw * count)[:count])]
         if size is None:
             yield fold_round(described, members, draw, strangers=True)
         else:
