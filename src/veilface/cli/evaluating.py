@@ -10,7 +10,7 @@ import veilface
 from veilface.cli.options import AsJson, GalleryFolder, Models
 from veilface.cli.output import emit, notice, progress_bar, say, table
 from veilface.core.errors import GalleryNotFoundError, InvalidInputError
-from veilface.core.settings import check_method
+from veilface.core.methods import method_named
 
 if TYPE_CHECKING:
     from veilface.evaluation import Calibration
@@ -33,7 +33,10 @@ def evaluate(
     ] = None,
     method: Annotated[
         list[str] | None,
-        typer.Option(metavar="M", help="The method to measure. Repeat it to compare several."),
+        typer.Option(
+            metavar="M",
+            help="The method to measure, or METHOD:PROFILE. Repeat it to compare several.",
+        ),
     ] = None,
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Write a page with plots.")
@@ -52,14 +55,12 @@ def evaluate(
 
     if report and (os.path.isdir(report) or not os.path.isdir(report.parent)):
         raise InvalidInputError(f"cannot write {report}: name a file in a folder that exists")
-    for name in method or ():
-        check_method(name)
-    settings: dict[str, Any] = {"method": "shared", "models": models}
-    settings |= _settings_of(folder, models)
+    chosen = [_named(name, models) for name in dict.fromkeys(method or ())]
+    if own := _of_gallery(folder, models):
+        chosen = [own, *(other for other in chosen if other["label"] != own["label"])]
     faces, results = evaluation.FaceSet.read(source, pairs), []
-    for name in dict.fromkeys(method or [settings["method"]]):
-        options = settings if name == settings["method"] else {"method": name, "models": models}
-        with progress_bar(f"Evaluating {name}") as advance:
+    for options in chosen or [_named("shared", models)]:
+        with progress_bar(f"Evaluating {options['label']}") as advance:
             results.append(evaluation.evaluate(faces, groups=groups, progress=advance, **options))
 
     for found in results:
@@ -80,13 +81,20 @@ def evaluate(
         notice(f"wrote {report}")
 
 
-def _settings_of(folder: Path | None, models: str | None) -> dict[str, Any]:
+def _named(label: str, models: str | None) -> dict[str, Any]:
+    method, _, profile = label.partition(":")
+    method_named(method, profile or None)
+    return {"label": label, "method": method, "profile": profile or None, "models": models}
+
+
+def _of_gallery(folder: Path | None, models: str | None) -> dict[str, Any]:
     if folder is None:
         return {}
     try:
         with veilface.Gallery.open(folder, models=models) as gallery:
-            method, source = gallery.status().method, gallery.recognizer.tie.source
-            return {"method": method, "models": source, "policy": gallery.policy()}
+            status = gallery.status()
+            label = ":".join(filter(None, (status.method, status.profile)))
+            return _named(label, gallery.recognizer.tie.source) | {"policy": status.policy}
     except GalleryNotFoundError:
         notice(f"there is no gallery in {folder}, so the shipped thresholds are used")
         return {}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from veilface.core.errors import EnrolmentRefusedError
+from veilface.core.keys import Key
 from veilface.core.policy import Policy, Purpose
 from veilface.evaluation.facesets import FaceSet
 from veilface.evaluation.features import Described, TooFewError, describe
@@ -17,7 +18,7 @@ from veilface.evaluation.results import Agreement
 from veilface.evaluation.rounds import Round
 from veilface.gallery import Gallery
 
-MEMBERS, STRANGERS, ENROLLED, TRIED = 8, 4, 3, 2
+MEMBERS, STRANGERS, ENROLLED, TRIED = 12, 3, 3, 2
 _UNLIMITED = 10**6
 
 
@@ -35,14 +36,17 @@ def throwaway(**options: Any) -> Iterator[Gallery]:
 def agreement(gallery: Gallery, whole: Described, policy: Policy) -> Agreement:
     """Each probe is identified, and verified as the two people whom it resembles most."""
     gallery.set_policy(replace(policy, free_failures=_UNLIMITED, lock_after=_UNLIMITED))
+    key = Key() if gallery.status().method == "cipher-lda" else None
     sample = describe(_sample(whole), gallery.recognizer)
     faces, people, enrolments = sample.faces, sample.by_person(), []
     for own in people[: min(MEMBERS, max(2, len(people) - 1))]:
         chosen = own[: max(1, min(ENROLLED, len(own) - 1))]
         with suppress(EnrolmentRefusedError):
             photos = [faces.photos[photo] for photo in chosen]
-            gallery.enroll(faces.names[faces.people[own[0]]], photos, twin=True)
+            gallery.enroll(faces.names[faces.people[own[0]]], photos, twin=True, key=key)
             enrolments.append(chosen)
+    if lacking := gallery.status().lacking:
+        raise TooFewError(lacking)
     enrolled = {photo for chosen in enrolments for photo in chosen}
     probes = [photo for own in people for photo in own[-TRIED:] if photo not in enrolled]
     if not probes:
@@ -56,10 +60,11 @@ def agreement(gallery: Gallery, whole: Described, policy: Policy) -> Agreement:
         for probe, scores in zip(*block, strict=True):
             photo, hits = faces.photos[probe], np.flatnonzero(scores >= many)
             expected = names[hits[0]] if len(hits) == 1 else None
-            outcomes.append((gallery.identify(photo).person, expected, min(abs(scores - many))))
+            person = gallery.identify(photo, key=key).person
+            outcomes.append((person, expected, min(abs(scores - many))))
             for at in np.argsort(scores)[-2:]:
                 expected = names[at] if scores[at] >= one else None
-                person = gallery.verify(names[at], photo).person
+                person = gallery.verify(names[at], photo, key=key).person
                 outcomes.append((person, expected, abs(scores[at] - one)))
     gaps = [float(gap) for person, expected, gap in outcomes if person != expected]
     accepted = sum(person is not None for person, _, _ in outcomes)

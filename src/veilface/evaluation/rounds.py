@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilface.core.errors import UnavailableError, VeilfaceError
+from veilface.core.errors import VeilfaceError
 from veilface.core.face import Floats
 from veilface.evaluation.facesets import Ints
 from veilface.evaluation.features import Described, TooFewError
@@ -25,8 +25,6 @@ def learn(described: Described, photos: Ints) -> Matcher:
     people = described.faces.people[photos].tolist()
     try:
         return described.recognizer.learn(described.as_enrolled[photos], people)
-    except UnavailableError:
-        raise
     except VeilfaceError as error:
         raise TooFewError(str(error)) from error
 
