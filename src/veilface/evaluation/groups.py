@@ -10,7 +10,7 @@ from veilface.core.errors import InvalidInputError
 from veilface.core.names import clean_name
 
 MAX_GROUPS = 100
-UNGROUPED = "(no group)"
+UNGROUPED = "no group"
 
 
 def read_groups(path: Path, names: Collection[str]) -> dict[str, set[str]]:

@@ -23,8 +23,8 @@ class Estimate:
         """Resampling cannot show an error that was never seen, so the bound is raised for it."""
         return replace(self, high=max(self.high, least_provable(cases)))
 
-    def complement(self) -> "Estimate":
-        return Estimate(1 - self.value, 1 - self.high, 1 - self.low)
+    def as_success_among(self, cases: int) -> Self:
+        return replace(self, low=min(self.low, 1 - least_provable(cases)))
 
 
 def least_provable(cases: int) -> float:
@@ -49,6 +49,6 @@ def resample(figures: Callable[[Floats], ArrayLike], people: int) -> list[Estima
 def success_rate(right: Ints, people: Ints) -> Estimate:
     """The share of `right` outcomes, each of which belongs to one of `people`."""
     places = np.unique(people, return_inverse=True)[1]
-    wrong, tried = np.bincount(places, 1 - right), np.bincount(places)
-    [failures] = resample(lambda copies: [copies @ wrong / (copies @ tried)], len(tried))
-    return failures.as_error_among(len(tried)).complement()
+    passed, tried = np.bincount(places, right), np.bincount(places)
+    [rate] = resample(lambda copies: [copies @ passed / (copies @ tried)], len(tried))
+    return rate.as_success_among(len(tried))

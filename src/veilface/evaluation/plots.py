@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", ":", "-.")
@@ -39,8 +39,9 @@ def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x: Axis, y: Ax
         axis.set_label_text(label, parse_math=False)
         if scale == "log" and values.size:
             rescale("log")
-            narrow = values.max() < 100 * values.min()
-            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if narrow else (1,)))
+            narrow = values.max() < 300 * values.min()
+            ticks = LogLocator(subs=(1, 2, 5) if narrow else (1,))
+            axis.set_major_locator(ticks if rate else FixedLocator(np.unique(values).tolist()))
         elif not rate:
             axis.set_major_locator(MaxNLocator(integer=True))
         axis.set_minor_locator(NullLocator())

@@ -59,7 +59,7 @@ def precision_recall_f1(truth: Ints, named: Ints) -> tuple[Estimate, Estimate, E
     claimed = np.bincount(np.searchsorted(people, named[np.isin(named, people)]), None, len(people))
     each: Floats = right / np.array([np.maximum(claimed, 1), tried, (claimed + tried) / 2])
     precision, recall, f1 = (
-        shortfall.as_error_among(len(people)).complement()
-        for shortfall in resample(lambda copies: (1 - each) @ copies / len(people), len(people))
+        mean.as_success_among(len(people))
+        for mean in resample(lambda copies: each @ copies / len(people), len(people))
     )
     return precision, recall, f1

@@ -66,13 +66,13 @@ def verification(
 
     auc, eer, false_match, *misses = resample(figures, tally.people)
     claimants = len(np.unique(faces.people[genuine.probes]))
-    unmatched, rejected, *misses = (miss.as_error_among(claimants) for miss in misses)
+    eer, unmatched, rejected, *misses = (rate.as_error_among(claimants) for rate in (eer, *misses))
     return Verification(
         enrolment_photos=size,
         genuine_trials=genuine.total,
         impostor_trials=impostor.total,
         pairs_of_people=pairs_of_people,
-        auc=auc,
+        auc=auc.as_success_among(claimants),
         eer=eer,
         threshold=threshold,
         false_match=false_match.as_error_among(pairs_of_people),

@@ -16,7 +16,7 @@ def percent(rate: float) -> str:
     """Two significant digits, of the rate or of what it lacks to 100%."""
     nearest = 100 * min(rate, 1 - rate)
     decimals = max(1, 1 - int(np.floor(np.log10(nearest)))) if nearest > 1e-9 else 0
-    return f"{100 * rate:.{decimals}f}%"
+    return f"{100 * rate:.{min(decimals, 3) if rate > 0.5 else decimals}f}%"
 
 
 def with_interval(rate: Estimate) -> str:
@@ -87,11 +87,16 @@ def _searching(figures: Figures) -> list[str]:
 
 def _groups(groups: dict[str, Figures]) -> list[str]:
     measured = {name: group.verification[0] for name, group in groups.items() if group.verification}
-    if len(measured) < 2:
-        return []
-    rates = sorted((found.false_reject.value, name) for name, found in measured.items())
-    ends = (f"{percent(rate)} ({name})" for rate, name in (rates[0], rates[-1]))
-    return [f"By group, the tries turned away range from {' to '.join(ends)}."]
+    sentences = [f"The group {n} is too small to measure." for n in groups if n not in measured]
+    for what, rates in (
+        ("impostors accepted", {name: v.false_match.value for name, v in measured.items()}),
+        ("right tries turned away", {name: v.false_reject.value for name, v in measured.items()}),
+    ):
+        if len(set(rates.values())) > 1:
+            order = sorted(rates, key=rates.__getitem__)
+            ends = (f"{percent(rates[name])} ({name})" for name in (order[0], order[-1]))
+            sentences.append(f"By group, the {what} range from {' to '.join(ends)}.")
+    return sentences
 
 
 def _photos(figures: Figures) -> str:
