@@ -1,9 +1,9 @@
 """Print the tables of docs/error-rates.md from the public face sets.
 
-    python scripts/error_rates.py DATA [thresholds] [verify] [identify] [choices]
+    python scripts/error_rates.py DATA [thresholds] [verify] [whole_sets] [identify] [choices]
 
 Thresholds come from LFW's folds 1-3 and from the first half, in sorted order, of the people of
-each smaller set. Every other table is of the remaining people.
+each smaller set. `verify`, `identify` and `choices` are of the remaining people.
 """
 
 import argparse
@@ -82,10 +82,11 @@ def across_sittings(held: Described, size: int) -> Iterator[Round]:
         yield Round(held, enrolments, held.photos[(frontal & ~there)[held.photos]])
 
 
-def verify(data: Path) -> Rows:
+def verify(data: Path, *, everybody: bool = False) -> Rows:
     yield ["set", "photos", "false matches", "upper bound", "false non-matches", "with unusable"]
     for name, folder in [*SETS.items(), ("Pointing'04, across sittings", "pointing04")]:
-        held = half(described(data / folder), tuning=False)
+        held = described(data / folder)
+        held = held if everybody else half(held, tuning=False)
         for size in SIZES:
             trials = rounds(held, size, strangers=False)
             compared = compare(trials if name in SETS else across_sittings(held, size))
@@ -97,6 +98,11 @@ def verify(data: Path) -> Rows:
                 with_interval(found.false_non_match),
                 percent(found.false_reject.value),
             ]
+
+
+def whole_sets(data: Path) -> Rows:
+    """Halving a small set drops half its pairs of people, perhaps the most alike."""
+    return verify(data, everybody=True)
 
 
 def identify(data: Path) -> Rows:
@@ -163,7 +169,7 @@ def choices(data: Path) -> Rows:
 
 
 def main() -> None:
-    makers = {make.__name__: make for make in (thresholds, verify, identify, choices)}
+    makers = {make.__name__: make for make in (thresholds, verify, whole_sets, identify, choices)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path, help=f"holds {', '.join(SETS.values())}")
     parser.add_argument("tables", nargs="*", help=f"of {', '.join(makers)}; default: all")

@@ -87,7 +87,7 @@ def test_the_photos_of_pairs_are_found_in_the_folder_or_one_below(saved, site):
 
 
 @given(
-    st.text('ab ,;"é夜', min_size=1).map(str.strip).filter(bool),
+    st.text('ab ,;"é夜', min_size=1).map(lambda text: " ".join(text.split())).filter(bool),
     st.sampled_from(",;\t|"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
@@ -119,3 +119,8 @@ def test_groups_read_as_a_spreadsheet_wrote_them(saved, group, delimiter, quotin
 def test_bad_groups_name_the_cause(saved, content, cause):
     with pytest.raises(InvalidInputError, match=cause):
         read_groups(saved(content), ["Ada", "Bob"])
+
+
+def test_odd_spaces_do_not_split_a_group_or_lose_a_person(saved):
+    path = saved("person,group\nAda\u00a0L,day  shift\n Bob ,day\u00a0shift\n")
+    assert read_groups(path, ["Ada L", "Bob"]) == {"day shift": {"Ada L", "Bob"}}

@@ -17,10 +17,14 @@ def read_groups(path: Path, names: Collection[str]) -> dict[str, set[str]]:
     """Each group's members among `names`. A person may be in several groups, a row for each."""
     groups: dict[str, set[str]] = {}
     known = set(names)
+    spelt = {_evenly_spaced(name): name for name in names}
     for line, name, group in _rows(path):
         try:
-            if group and (name := clean_name(name)) in known:
-                groups.setdefault(clean_name(group, "group"), set()).add(name)
+            if not group:
+                continue
+            name, group = clean_name(name), _evenly_spaced(clean_name(group, "group"))
+            if person := name if name in known else spelt.get(_evenly_spaced(name)):
+                groups.setdefault(group, set()).add(person)
         except InvalidInputError as error:
             raise InvalidInputError(f"{path}, line {line}: {error}") from None
     if not groups:
@@ -30,6 +34,11 @@ def read_groups(path: Path, names: Collection[str]) -> dict[str, set[str]]:
     if others := known.difference(*groups.values()):
         groups.setdefault(UNGROUPED, set()).update(others)
     return dict(sorted(groups.items()))
+
+
+def _evenly_spaced(text: str) -> str:
+    """Pasted cells bring doubled and non-breaking spaces."""
+    return " ".join(text.split())
 
 
 def _rows(path: Path) -> Iterator[tuple[int, str, str]]:

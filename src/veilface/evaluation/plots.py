@@ -50,6 +50,8 @@ def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x: Axis, y: Ax
         bottom, top = axes.get_ylim()
         margin = (top - bottom) / 50
         axes.set_ylim(max(bottom, -margin), min(top, 1 + margin))
+    if x.rate and x.scale == "log":
+        axes.tick_params("x", labelrotation=30)  # Or the smallest rates run into each other.
     axes.grid(color="#e3e5ea")
     axes.spines[["top", "right"]].set_visible(False)
     labels = [textwrap.fill(label, 55) for label in lines]

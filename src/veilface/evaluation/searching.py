@@ -15,8 +15,8 @@ from veilface.evaluation.trials import REFUSED, Collector
 from veilface.evaluation.verification import points
 
 GALLERY_SIZES = (10, 30, 100, 500, 1000, 3000, 10_000)
-# The fewest galleries of each size, and enrolments in them. A method that learns gets one a fold.
-DRAWS, ENROLMENTS = 20, 1000
+DRAWS = 20  # Galleries of each size, as far as ENROLMENTS allows.
+ENROLMENTS = (1000, 10_000)  # The fewest and the most in all galleries of one size.
 
 
 def gallery_sizes(described: Described, size: int | None) -> list[int]:
@@ -31,7 +31,8 @@ def galleries(described: Described, count: int, size: int | None) -> Iterator[Ro
     random = np.random.default_rng(count)
     people = [own for own in described.by_person() if len(own) >= (size or 2)]
     queue = random.permutation(len(people))
-    for draw in range(max(DRAWS, ENROLMENTS // count) if size else FOLDS):
+    enrolments = int(np.clip(max(DRAWS * count, len(people)), *ENROLMENTS))
+    for draw in range(enrolments // count if size else FOLDS):
         members = [people[at] for at in np.sort(np.roll(queue, -draw * count)[:count])]
         if size is None:
             yield fold_round(described, members, draw, strangers=True)
