@@ -91,7 +91,7 @@ def listed(tmp_path, data):
     [
         'name,photo,allow\n"Doe, Zoë",a/1.jpg,lab;roof\n"Doe, Zoë",a/2.jpg,\nBob,b.jpg,\n',
         '\ufeffName;Photo;Allow\r\nDoe, Zoë;a\\1.jpg;"lab; roof"\r\n'
-        'Doe, Zoë;a\\2.jpg\r\nBob;b.jpg;\r\n',
+        "Doe, Zoë;a\\2.jpg\r\nBob;b.jpg;\r\n",
         "sep=;\nStaff, 2026;;\n;;\n NAME ;ALLOW;PHOTO;\nDoe, Zoë;lab,roof;a/1.jpg;\n;;\n\n"
         "Doe, Zoë ;;a/2.jpg\nname;allow;photo;\nBob;;b.jpg",
         "id\tphoto\tname\tallow\r1\ta/1.jpg\tDoe, Zoë\tlab\r"

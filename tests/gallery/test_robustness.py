@@ -62,7 +62,7 @@ def python(script, *arguments):
 
 
 def killed_at_each_step(original, operation, stride=1):
-    """Yield a copy of the gallery, and of its keys, for each step at which the operation was killed."""
+    """Yield a copy of the gallery and its keys for each step at which the operation was killed."""
     keys = os.environ["XDG_CONFIG_HOME"]
     os.makedirs(keys, exist_ok=True)
     with python(KILLER, "", operation) as killer:

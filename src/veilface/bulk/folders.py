@@ -6,6 +6,7 @@ from pathlib import Path
 from veilface.bulk.listing import Listing
 from veilface.core.errors import InvalidInputError
 from veilface.core.names import clean_name
+from veilface.core.records import Skipped
 
 _CLUTTER = {"thumbs.db", "ehthumbs.db", "desktop.ini", "__macosx", "@eadir", "icon\r"}
 _NOTES = {"readme", "license", "licence", "notes", ".txt", ".md", ".rtf", ".xmp", ".aae"}
@@ -32,6 +33,12 @@ def list_folder(folder: Path) -> Listing:
             f"{folder} has no sub-folder with photos; put each person's in one named after them"
         )
     return listing
+
+
+def list_files(folder: Path) -> tuple[list[Path], list[Skipped]]:
+    """Everything below `folder` that may be a picture, and what was left out."""
+    listing = Listing()
+    return _files(folder, listing, 1), listing.skipped
 
 
 def _files(folder: Path, listing: Listing, depth: int) -> list[Path]:

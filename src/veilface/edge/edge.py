@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from veilface.core.errors import InvalidInputError, PhotoError
+from veilface.core.errors import InvalidInputError
 from veilface.core.face import Floats
 from veilface.core.folders import StrPath
 from veilface.core.keys import Key
@@ -63,16 +63,13 @@ class Edge:
         return self._shares(features, key) if self._shared else self._features(features, key)
 
     def look(self, photo: "Photo", key: Key | None) -> Look:
-        from veilface.vision.reading import label, load
+        from veilface.vision.reading import load, naming
 
         recognizer = self._under(key)
-        try:
+        with naming(photo):
             source = load(photo)  # A file object can be read only once.
             features = recognizer.describe(source, enrolling=True)
             return Look(features, self._judge.describe(source) if self._enciphers else features)
-        except PhotoError as error:
-            error.photo = label(photo)
-            raise
 
     def enrolment(self, looks: Sequence[Look], labels: Sequence[str], key: Key | None) -> Offer:
         """One template's worth, once the photos are found to show one person."""

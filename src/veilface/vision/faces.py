@@ -1,6 +1,6 @@
 """From a photo to one aligned face that is good enough to judge."""
 
-from veilface.core.errors import NoFaceError, PhotoError
+from veilface.core.errors import NoFaceError
 from veilface.core.face import Face, Pixels
 from veilface.vision import reading
 from veilface.vision.detection import Detector
@@ -19,12 +19,9 @@ class FaceFinder:
 
     def find(self, photo: Photo, *, central: bool = False) -> Face:
         """With `central`, take the face nearest the middle instead of asking one to dominate."""
-        try:
+        with reading.naming(photo):
             face = self._find(reading.load(photo), central)
             check_quality(face)
-        except PhotoError as error:
-            error.photo = reading.label(photo)
-            raise
         return face
 
     def _find(self, source: reading.Source, central: bool) -> Face:

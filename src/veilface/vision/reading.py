@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import IO, cast
 
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from veilface.core.errors import UnreadablePhotoError
+from veilface.core.errors import PhotoError, UnreadablePhotoError
 from veilface.core.face import Pixels
+from veilface.core.folders import StrPath
 
 Photo = str | os.PathLike[str] | bytes | bytearray | IO[bytes] | Image.Image | NDArray[np.uint8]
 Source = bytes | Image.Image | NDArray[np.uint8]
@@ -38,18 +40,18 @@ def as_list(photos: Photo | Iterable[Photo]) -> list[Photo]:
     return list(cast(Iterable[Photo], photos)) if several else [cast(Photo, photos)]
 
 
-def load(photo: Photo) -> Source:
+def load(photo: Photo, max_bytes: int = MAX_BYTES) -> Source:
     """Read a path or a file object once, so that it can be decoded more than once."""
     if isinstance(photo, Image.Image | np.ndarray):
         return photo
     try:
         if isinstance(photo, str | os.PathLike):
             with open(photo, "rb") as file:
-                data = _read(file)
+                data = _read(file, max_bytes)
         elif isinstance(photo, bytes | bytearray | memoryview):
             data = bytes(photo)
         elif hasattr(photo, "read") and not isinstance(photo, io.TextIOBase):
-            data = _read(photo)
+            data = _read(photo, max_bytes)
         else:
             raise UnreadablePhotoError(
                 "a photo is a path, bytes, a binary file, a Pillow image or an RGB uint8 array, "
@@ -58,16 +60,16 @@ def load(photo: Photo) -> Source:
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UnreadablePhotoError(f"cannot read the file: {cause}") from None
-    if len(data) > MAX_BYTES:
-        raise UnreadablePhotoError(f"the file is over {MAX_BYTES // 10**6} MB; save a smaller copy")
+    if len(data) > max_bytes:
+        raise UnreadablePhotoError(f"the file is over {max_bytes // 10**6} MB; save a smaller copy")
     if not data:
         raise UnreadablePhotoError("the file is empty, or was already read to its end")
     return data
 
 
-def _read(file: IO[bytes]) -> bytes:
+def _read(file: IO[bytes], max_bytes: int) -> bytes:
     data = bytearray()
-    while len(data) <= MAX_BYTES and (chunk := file.read(1 << 18)):
+    while len(data) <= max_bytes and (chunk := file.read(1 << 18)):
         data += chunk
     return bytes(data)
 
@@ -80,7 +82,7 @@ def decode(source: Source, at_least: int | None = None) -> tuple[Pixels, int]:
     """
     if isinstance(source, np.ndarray):
         return _from_array(source), 1
-    try:
+    with _decoding():
         image = _open(source) if isinstance(source, bytes) else source
         width, height = image.size
         _check_size(width, height)
@@ -91,6 +93,36 @@ def decode(source: Source, at_least: int | None = None) -> tuple[Pixels, int]:
         reduction = round(width / image.width)
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image), reduction
+
+
+def channels(path: StrPath, max_bytes: int = MAX_BYTES) -> tuple[NDArray[np.uint8], str | None]:
+    """A file's upright pixels, with grey left grey and transparency kept; and its format."""
+    with naming(path), _decoding():
+        image = _open(cast(bytes, load(path, max_bytes)))
+        _check_size(*image.size)
+        stored_as = image.format
+        ImageOps.exif_transpose(image, in_place=True)
+        mode = "L" if Image.getmodebase(image.mode) == "L" and image.mode != "P" else "RGB"
+        if image.mode.startswith(("I", "F")):
+            return _to_rgb(image)[..., 0], stored_as
+        mode += "A" * image.has_transparency_data
+        return np.asarray(image if image.mode == mode else image.convert(mode)), stored_as
+
+
+@contextmanager
+def naming(photo: Photo) -> Iterator[None]:
+    """Put the photo's name in any error about it."""
+    try:
+        yield
+    except PhotoError as error:
+        error.photo = label(photo)
+        raise
+
+
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
     except UnreadablePhotoError:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):

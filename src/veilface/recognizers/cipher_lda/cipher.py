@@ -1,11 +1,9 @@
-"""Gray-code substitution, then one keyed permutation of the pixels.
-
-This is a revocable transform and not secure encryption: a few known images undo it.
-"""
+"""Gray-code substitution, then one keyed permutation of the pixels."""
 
 import hashlib
 import struct
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -16,6 +14,8 @@ from veilface.recognizers.cipher_lda.automaton import Lattice, evolve
 
 Image = NDArray[np.uint8]  # (height, width) or (height, width, channels).
 PROFILES = ("hardened", "paper")
+CAUTION = "This cipher is a revocable transform, not secure encryption: a few known images undo it."
+_TINY = 64 * 64  # Life itself often dies out on smaller lattices.
 _LIFE_ON_A_TORUS = "B3/S23 moore 1 periodic"
 
 
@@ -49,17 +49,13 @@ class Cipher:
         self.key = key
         self.profile = profile
         self._lattice = None if lattice is None else np.array(lattice, np.uint8)
-        self._latest: _Scrambling | None = None
+        self._latest: Scrambling | None = None
 
     def encrypt(self, image: Image) -> Image:
-        scrambling = self._scrambling(image)
-        pixels = gray(image).reshape(-1, *image.shape[2:])
-        return scrambling.masked(_gather(pixels, scrambling.sources)).reshape(image.shape)
+        return self._scrambling(image).apply(image)
 
     def decrypt(self, image: Image) -> Image:
-        scrambling = self._scrambling(image)
-        pixels = scrambling.masked(image.reshape(-1, *image.shape[2:]).copy())
-        return ungray(_gather(pixels, scrambling.destinations)).reshape(image.shape)
+        return self._scrambling(image).undo(image)
 
     def first_lattice(self, height: int, width: int) -> Lattice:
         if self._lattice is None:
@@ -74,7 +70,7 @@ class Cipher:
             )
         return self._lattice
 
-    def _scrambling(self, image: Image) -> "_Scrambling":
+    def _scrambling(self, image: Image) -> "Scrambling":
         if getattr(image, "dtype", None) != np.uint8 or image.ndim not in (2, 3) or not image.size:
             raise InvalidInputError("an image is a uint8 array of (height, width[, channels])")
         latest, size = self._latest, image.shape[:2]
@@ -84,7 +80,7 @@ class Cipher:
         return latest
 
 
-class _Scrambling:
+class Scrambling:
     """Pixel t goes to `destinations[t]`; then `mask` inverts some pixels."""
 
     def __init__(
@@ -94,13 +90,28 @@ class _Scrambling:
         self.destinations = destinations
         self._mask = mask
 
+    @classmethod
+    def of_lattice(cls, combined: Lattice) -> Self:
+        """R's live cells, column by column, and then its dead ones, row by row."""
+        columns, rows = np.nonzero(combined.T)
+        live = rows * combined.shape[1] + columns
+        return cls(combined.shape, np.concatenate([live, np.flatnonzero(combined == 0)]))
+
+    def apply(self, image: Image) -> Image:
+        pixels = gray(image).reshape(-1, *image.shape[2:])
+        return self._masked(_gather(pixels, self._sources)).reshape(image.shape)
+
+    def undo(self, image: Image) -> Image:
+        pixels = self._masked(image.reshape(-1, *image.shape[2:]).copy())
+        return ungray(_gather(pixels, self.destinations)).reshape(image.shape)
+
     @cached_property
-    def sources(self) -> NDArray[np.intp]:
+    def _sources(self) -> NDArray[np.intp]:
         sources = np.empty_like(self.destinations)
         sources[self.destinations] = np.arange(len(sources), dtype=np.uint32)
         return sources
 
-    def masked(self, pixels: Image) -> Image:
+    def _masked(self, pixels: Image) -> Image:
         if self._mask is not None:
             for channel in pixels.reshape(len(pixels), -1).T:
                 channel ^= self._mask
@@ -119,15 +130,16 @@ def combined_lattice(first: Lattice, key: Key) -> Lattice:
     return combined
 
 
-def _as_published(first: Lattice, key: Key) -> _Scrambling:
-    """R's live cells, column by column, and then its dead ones, row by row."""
+def _as_published(first: Lattice, key: Key) -> Scrambling:
     combined = combined_lattice(first, key)
-    columns, rows = np.nonzero(combined.T)
-    live = rows * first.shape[1] + columns
-    return _Scrambling(first.shape, np.concatenate([live, np.flatnonzero(combined == 0)]))
+    if combined.size > _TINY and combined.min() == combined.max():
+        raise InvalidInputError(
+            "this key's rule leaves all cells alike, so the paper's profile would hardly scramble"
+        )
+    return Scrambling.of_lattice(combined)
 
 
-def _hardened(first: Lattice, key: Key) -> _Scrambling:
+def _hardened(first: Lattice, key: Key) -> Scrambling:
     """A hashed permutation and mask, so that a near key is no better than any other."""
     whole_key = struct.pack(">4I", *first.shape, key.n, key.k) + np.packbits(first).tobytes()
     if key.automaton != _LIFE_ON_A_TORUS:
@@ -138,4 +150,4 @@ def _hardened(first: Lattice, key: Key) -> _Scrambling:
         return np.frombuffer(hashlib.shake_256(tag + whole_key).digest(length), kind)
 
     destinations = stream(b"perm", ">u8").astype(np.uint64).argsort(stable=True)
-    return _Scrambling(first.shape, destinations, ((stream(b"mask", "u1") & 1) * 255).astype("u1"))
+    return Scrambling(first.shape, destinations, ((stream(b"mask", "u1") & 1) * 255).astype("u1"))

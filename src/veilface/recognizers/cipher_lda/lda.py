@@ -29,7 +29,7 @@ def paper_lda(images: Floats, labels: Labels) -> Projection:
     The paper's scaler cancels against the division by the within-class spread.
     """
     mean = images.mean(axis=0)
-    means = _class_means(images - mean, labels)
+    means = class_means(images - mean, labels)
     within = images - mean - means[labels]
     spread = _spread(within)
     within /= spread * np.sqrt(len(images) - len(means))
@@ -47,11 +47,12 @@ def recommended_lda(images: Floats, labels: Labels) -> Projection:
     _, directions = _principal(standard, COMPONENTS)
     reduced = (standard @ directions).astype(np.float64)
 
-    means = _class_means(reduced, labels)
+    means = class_means(reduced, labels)
     within, freedom = reduced - means[labels], len(images) - len(means)
     scatter = within.T @ within / freedom
-    # The fewer the photos, the more the scatter is drawn towards a sphere, so it is never singular.
-    scatter += np.eye(len(scatter)) * (_SHRINKAGE * scatter.trace() / freedom + _NEGLIGIBLE)
+    # With under three photos to spare for each component, draw the scatter towards a sphere.
+    shortage = max(1 / freedom - 1 / (3 * len(scatter) or 1), 0)
+    scatter += np.eye(len(scatter)) * (_SHRINKAGE * shortage * scatter.trace() + _NEGLIGIBLE)
     variances, axes = np.linalg.eigh(scatter)
     whitening = axes / np.sqrt(variances)
     discriminants = (whitening @ _between(means @ whitening, labels)).astype(np.float32)
@@ -63,7 +64,7 @@ def _spread(centred: Floats) -> Floats:
     return np.where(spread > 0, spread, 1)
 
 
-def _class_means(rows: Floats, labels: Labels) -> Floats:
+def class_means(rows: Floats, labels: Labels) -> Floats:
     return np.array([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])
 
 

@@ -6,55 +6,56 @@ import numpy as np
 
 from veilface.core.errors import NotReadyError
 from veilface.core.face import Floats
-from veilface.recognizers.cipher_lda.lda import paper_lda, recommended_lda
+from veilface.recognizers.cipher_lda.lda import class_means, paper_lda, recommended_lda
 
 TREES = 100
 _ENOUGH_AXES = 20
 
 
 class LdaMatcher:
-    """The cosine to a template. In the paper's profile, only for the person the forest names."""
+    """A probe is named by the forest, or by the nearest class mean, and scored for that name."""
 
     def __init__(self, images: Floats, people: Sequence[int], *, paper: bool, seed: int) -> None:
         self._people, labels = np.unique(people, return_inverse=True)
         if not 2 <= len(self._people) < len(images):
             raise NotReadyError("LDA needs two people or more, and several photos of some of them")
         self._project = (paper_lda if paper else recommended_lda)(images, labels)
-        if self._project.axes.shape[1] == 0:
+        points = self._project(images)
+        if not points.size:
             raise NotReadyError("LDA needs different photos of each person, not copies of one")
-        # Equal spread along every axis, or one of them, such as the camera, would rule the cosine.
-        self._spread = np.maximum(self._project(images).std(axis=0), 1e-30)
+        self._means = _unit(class_means(points, labels))
+        # Scores take equal spread along every axis, or one, such as the camera, would rule them.
+        self._spread = np.maximum(points.std(axis=0), 1e-30)
         self._forest = None
         if paper:
             from sklearn.ensemble import RandomForestClassifier
 
-            forest = RandomForestClassifier(TREES, random_state=seed)
-            self._forest = forest.fit(self._project(images), people)
+            self._forest = RandomForestClassifier(TREES, random_state=seed).fit(points, labels)
+
+    def name(self, probes: Floats) -> Floats:
+        """The likeliest person for each probe, however unlikely."""
+        points = self._project(probes)
+        if self._forest is None:
+            return np.asarray(self._people[(points @ self._means.T).argmax(axis=1)])
+        return np.asarray(self._people[self._forest.predict(points)])
 
     def template(self, features: Floats, person: int | None = None) -> Floats:
-        """The unit vector of the mean, followed by the person's label if the forest knows it."""
+        """The direction of the mean, followed by the person's label if LDA was trained on them."""
         label = person if person is not None and person in self._people else np.nan
-        return np.append(self._directions(features.mean(axis=0)), label)
+        return np.append(self._direction(features.mean(axis=0)), label)
 
     def scores(self, probes: Floats, templates: Floats) -> Floats:
-        scores = _comparable(self.cosines(probes, templates), self._project.axes.shape[1])
-        if self._forest is not None:
-            labels = templates[:, -1]
-            scores[(self.vote(probes)[:, None] != labels) & ~np.isnan(labels)] = -1
+        directions, labels = templates[:, :-1], templates[:, -1]
+        scores = _comparable(self._direction(probes) @ directions.T, directions.shape[1])
+        scores[(self.name(probes)[:, None] != labels) & ~np.isnan(labels)] = -1
         return scores
 
-    def cosines(self, probes: Floats, templates: Floats) -> Floats:
-        return self._directions(probes) @ templates[:, :-1].T
+    def _direction(self, images: Floats) -> Floats:
+        return _unit(self._project(images) / self._spread)
 
-    def vote(self, probes: Floats) -> Floats:
-        assert self._forest is not None
-        return np.asarray(self._forest.predict(self._project(probes)))
 
-    def _directions(self, images: Floats) -> Floats:
-        points = self._project(images) / self._spread
-        return np.asarray(
-            points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True), 1e-30)
-        )
+def _unit(points: Floats) -> Floats:
+    return np.asarray(points / np.maximum(np.linalg.norm(points, axis=-1, keepdims=True), 1e-30))
 
 
 def _comparable(cosines: Floats, axes: int) -> Floats:
