@@ -3,10 +3,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import enrolment, photo, search, startup
+from benchmarks import cipher, enrolment, photo, search, startup
 from benchmarks.harness import heading, isolate
 
-BENCHMARKS = {"photo": photo, "search": search, "enrolment": enrolment, "startup": startup}
+BENCHMARKS = {
+    "photo": photo,
+    "search": search,
+    "enrolment": enrolment,
+    "startup": startup,
+    "cipher": cipher,
+}
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
     sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")

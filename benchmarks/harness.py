@@ -1,10 +1,13 @@
 """Timing contestants in turns, so that a noisy machine slows all of them alike."""
 
 import json
+import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -57,6 +60,17 @@ def in_turns(contestants, rounds):
             taken = contestant()
             samples[name] += taken if number else []
     return {name: statistics.median(taken) for name, taken in samples.items()}
+
+
+def in_a_new_process(work, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+        return fresh.submit(work, *arguments).result()
+
+
+def megabytes(field):
+    """This process's resident memory: VmRSS now, or VmHWM at its peak."""
+    kibibytes = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    return int(kibibytes) * 1024 / 1e6
 
 
 class Peer:

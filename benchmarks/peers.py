@@ -63,7 +63,20 @@ def faiss(count):
     return [partial(index.search, vectors[n : n + 1].copy(), 1) for n in range(5)]
 
 
+def cellpylib(lattices, steps):
+    import cellpylib as peer
+
+    first, expected = np.load(lattices).astype(int)
+
+    def evolve():
+        states = peer.evolve2d(first[None], int(steps) + 1, peer.game_of_life_rule, memoize=True)
+        assert (states[-1] == expected).all()
+
+    return [evolve]
+
+
 PEERS = {
+    "cellpylib": cellpylib,
     "opencv": opencv,
     "opencv-small": partial(opencv, size=(128, 96)),
     "deepface": deepface,

@@ -1,17 +1,15 @@
 """A search of 1,000,000 templates."""
 
-import multiprocessing
-import re
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 from benchmarks.harness import (
     Peer,
     against,
     crowded_gallery,
+    in_a_new_process,
     in_turns,
+    megabytes,
     random_vectors,
     seconds,
     show,
@@ -42,12 +40,6 @@ def metered(match, spent):
     return steps
 
 
-def megabytes(field):
-    return (
-        int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-    )
-
-
 def memory_per_node(path):
     """In a new process: the peak over a few searches, less the size before, shared by three."""
     with Gallery.open(path) as gallery:
@@ -60,8 +52,7 @@ def memory_per_node(path):
 
 def run(scratch):
     crowded_gallery(scratch / "gallery", COUNT).close()
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-        memory, loading = fresh.submit(memory_per_node, scratch / "gallery").result()
+    memory, loading = in_a_new_process(memory_per_node, scratch / "gallery")
 
     spent, original = Counter(), Node.match
 
