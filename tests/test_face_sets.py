@@ -1,6 +1,7 @@
 """The default settings on the public face sets."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ import pytest
 from tests.support.command import veilface
 from tests.support.data import FACE_SETS, needs
 from tests.support.models import recognizer
-from veilface import Gallery, PhotoError
+from veilface import Gallery, Key, PhotoError
+from veilface.authority.roster import Mode
 from veilface.bulk.parallel import each_photo
+from veilface.edge.turning import rotation
 from veilface.vaults.shared.quantising import integer_threshold, quantise
 
 UNDECIDED = {"unreadable", "no_face", "several_faces", "poor_quality"}
@@ -60,13 +63,20 @@ def test_under_2_percent_of_lfw_is_refused(lfw_pairs):
     assert refused.total() < 0.02 * len(photos)
 
 
-@needs("lfw")
-def test_protected_decisions_equal_plaintext_on_all_lfw_pairs(lfw_pairs, folder, monkeypatch):
-    monkeypatch.setattr("veilface.vision.faces.check_quality", lambda face: None)  # Every pair.
+@pytest.fixture(scope="module")
+def lfw_vectors(lfw_pairs):
+    """Both sides of every pair. No quality check leaves any out."""
     photos = sorted({photo for pair in lfw_pairs for photo in pair})
-    described = each_photo(lambda photo: recognizer().describe(photo, central=True), photos)
-    vectors = dict(zip(photos, described, strict=True))
-    enrolled, probes = (np.array([vectors[pair[side]] for pair in lfw_pairs]) for side in (0, 1))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("veilface.vision.faces.check_quality", lambda face: None)
+        described = each_photo(lambda photo: recognizer().describe(photo, central=True), photos)
+        vectors = dict(zip(photos, described, strict=True))
+    return [np.array([vectors[pair[side]] for pair in lfw_pairs]) for side in (0, 1)]
+
+
+@needs("lfw")
+def test_protected_decisions_equal_plaintext_on_all_lfw_pairs(lfw_vectors, folder):
+    enrolled, probes = lfw_vectors
     scores = np.vecdot(quantise(enrolled).astype(int), quantise(probes).astype(int))
     threshold = recognizer().policy.verify
 
@@ -76,3 +86,30 @@ def test_protected_decisions_equal_plaintext_on_all_lfw_pairs(lfw_pairs, folder,
     assert decisions == (scores >= integer_threshold(threshold)).tolist()
     assert 1300 < sum(decisions) <= 1500
     assert np.abs(scores / 127**2 - np.vecdot(enrolled, probes)).max() < 0.015
+
+
+@needs("lfw")
+def test_a_personal_key_costs_nothing_and_nothing_passes_without_it(lfw_pairs, lfw_vectors, folder):
+    same = [one.parent == other.parent for one, other in lfw_pairs]
+    enrolled, probes = (vectors[same] for vectors in lfw_vectors)
+    keys = [Key(number.to_bytes(32)) for number in range(len(probes))]
+    threshold = recognizer().policy.verify
+    plain = np.vecdot(quantise(enrolled).astype(int), quantise(probes).astype(int))
+    missed_plain = np.mean(plain < integer_threshold(threshold))
+
+    with Gallery.create(folder, dimensions=128, threshold=threshold) as gallery:
+        gallery.set_policy(replace(gallery.policy(), free_failures=99, lock_after=99))
+        edge, site = gallery._edge, gallery._site
+        turned = [rotation(key, 128) @ vector for key, vector in zip(keys, enrolled, strict=True)]
+        offer = replace(edge.vectors(turned, len(keys)), keyed=True)
+        site.enrol([str(number) for number in range(len(keys))], Mode.NEW, (), offer)
+
+        def attempt(number, key):
+            return site.verify(str(number), None, edge._shares(probes[number][None], key)).reason
+
+        missed_keyed = np.mean([attempt(n, key) != "match" for n, key in enumerate(keys)])
+        others = [None, *(Key(bytes([1 + n]) * 32) for n in range(6))]
+        reasons = Counter(attempt(n, key) for n in range(len(keys)) for key in others)
+    print(f"missed: {missed_plain:.2%} without keys, {missed_keyed:.2%} with", dict(reasons))
+    assert abs(missed_keyed - missed_plain) < 0.005
+    assert reasons == {"no_match": 10_500}

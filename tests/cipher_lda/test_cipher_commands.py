@@ -1,4 +1,3 @@
-import shutil
 import stat
 
 import numpy as np
@@ -6,7 +5,7 @@ import pytest
 from PIL import Image
 
 from tests.support.command import veilface
-from tests.support.data import people
+from tests.support.data import people, put
 from tests.support.pictures import face
 from veilface import Cipher, Key, load_key, save_key
 from veilface.bulk.enciphering import convert
@@ -110,7 +109,7 @@ def test_a_few_known_images_break_each_profile():
 
 def test_the_method_through_the_command_line(here):
     for number, photos in enumerate(people()[:10]):
-        shutil.copytree(photos[0].parent, here / "people" / f"p{number}")
+        put(here / "people" / f"p{number}", photos)
     ran = veilface("init", "--method", "cipher-lda", "--gallery", "g")
     assert all(words in ran.out for words in ("weaker", "sealed at rest", "10 people"))
     ran = veilface("identify", "face.png", "--key", "key", "--gallery", "g", "--json")

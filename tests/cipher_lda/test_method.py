@@ -59,8 +59,10 @@ def test_members_are_named_and_strangers_and_other_keys_are_not(gallery, least):
     assert all(who in (truth, None) for truth, who in found)
     assert sum(who == truth for truth, who in found) >= least
     assert set(named(gallery, [photo for photos in STRANGERS for photo in photos])) == {None}
-    assert gallery.verify("p0", MEMBERS[0][0], resource="lab", key=KEY)
-    assert gallery.verify("p0", MEMBERS[0][0], resource="roof", key=KEY).reason == "not_allowed"
+    at = next(at for at, (_, who) in enumerate(found) if who)
+    claim = (found[at][0], MEMBERS[at // 3][7 + at % 3])
+    assert gallery.verify(*claim, resource="lab", key=KEY)
+    assert gallery.verify(*claim, resource="roof", key=KEY).reason == "not_allowed"
     for other in (replace(KEY, k=14), Key()):
         assert set(named(gallery, [photos[0] for photos in MEMBERS], other)) == {None}
     with pytest.raises(veilface.InvalidInputError, match="--key"):

@@ -1,6 +1,5 @@
 import os
 import pty
-import shutil
 import subprocess
 from contextlib import suppress
 
@@ -8,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.support.command import COMMAND, veilface
-from tests.support.data import people
+from tests.support.data import people, put
 from tests.support.pictures import face, scene
 from tests.support.stores import sql
 
@@ -148,7 +147,7 @@ def on_a_terminal(*arguments):
 
 def test_import_with_a_dry_run_and_a_progress_bar(folder, tmp_path):
     for name, photos in (("Ada", ADA), ("Bob", BOB)):
-        shutil.copytree(photos[0].parent, tmp_path / "people" / name)
+        put(tmp_path / "people" / name, photos)
     ran = veilface("import", tmp_path / "people", "--dry-run", "--json")
     assert (ran.status, ran.records[0]["enrolled"], folder.exists()) == (0, ["Ada", "Bob"], False)
     assert "20/20" in on_a_terminal("import", tmp_path / "people")

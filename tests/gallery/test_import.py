@@ -1,7 +1,6 @@
 import csv
 import io
 import os
-import shutil
 import unicodedata
 
 import pytest
@@ -9,15 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.support.data import people
+from tests.support.data import people, put
 from veilface import Gallery, InvalidInputError
 from veilface.bulk.spreadsheet import list_csv
-
-
-def put(folder, photos):
-    folder.mkdir(parents=True, exist_ok=True)
-    for photo in photos:
-        shutil.copy(photo, folder / f"{photo.parent.name}-{photo.stem}.JPG")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Real faces for tests: ORL from the demo extra always, and the larger public sets if present."""
 
 import os
+import shutil
 from functools import cache
 from pathlib import Path
 
@@ -21,3 +22,9 @@ def needs(name):
 def people():
     """Ten photos of each of thirteen people."""
     return [listed.photos for listed in list_samples().people.values() if len(listed.photos) == 10]
+
+
+def put(folder, photos):
+    folder.mkdir(parents=True, exist_ok=True)
+    for photo in photos:
+        shutil.copy(photo, folder / f"{photo.parent.name}-{photo.stem}.JPG")
