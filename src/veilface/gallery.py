@@ -25,7 +25,7 @@ from veilface.core.records import AuditEntry, Enrolment, Person, Status
 from veilface.core.settings import Settings
 from veilface.edge.edge import Edge, Look
 from veilface.edge.keyfiles import load_key
-from veilface.embedded.site import Site, create_site
+from veilface.embedded.site import Site, Waived, create_site
 from veilface.recognizers.interface import Recognizer
 from veilface.recognizers.loading import load_recognizer
 from veilface.recognizers.vectors import MAX_PHOTOS, CosineMatcher
@@ -110,29 +110,31 @@ class Gallery:
         add: bool = False,
         replace: bool = False,
         twin: bool = False,
+        new_look: bool = False,
         key: Key | StrPath | None = None,
     ) -> Enrolment:
         """Make one template of the usable photos; the result lists the others.
 
         `add` keeps the person's templates and `replace` erases them. `twin` lets a face in that
-        is enrolled under another name. With a personal `key`, they pass only with it.
+        is enrolled under another name, and `new_look` adds one that does not pass as them yet.
+        With a personal `key`, they pass only with it.
         """
-        from veilface.vision.reading import as_list, label
+        from veilface.vision.reading import label, several
 
         name, resources, mode = clean_name(name), clean_resources(allow), _mode(add, replace)
-        photos = as_list(photos)
+        photos = list(several(photos))
         if not 1 <= len(photos) <= MAX_PHOTOS:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
         key = self._key(key)
-        self._site.check_room(name, mode, keyed=self._shared and key is not None)
+        new = self._site.check_room(name, mode, keyed=self._shared and key is not None)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
         results = list(each_photo(partial(self._edge.look, key=key), photos))
         looks, used, skipped = importing.sort_out(labels, results)
         if not looks and isinstance(results[0], PhotoError):
             raise results[0]
-        offer = self._edge.enrolment(looks, used, key)
-        self._site.enrol_face(name, mode, resources, offer, twin=twin)
-        return Enrolment(name, len(used), tuple(skipped))
+        offer = self._edge.enrolment(looks, used, key, self.policy())
+        self._site.enrol_face(name, mode, resources, offer, Waived(twin, new_look))
+        return Enrolment(name, new, len(used), tuple(skipped))
 
     def import_(
         self,
@@ -149,9 +151,9 @@ class Gallery:
         rehearsal = importing.Rehearsal(self.policy())
 
         def enrol(name: str, looks: list[Look], labels: list[str], allow: Sequence[str]) -> None:
-            offer = self._edge.enrolment(looks, labels, common_key)
+            offer = self._edge.enrolment(looks, labels, common_key, self.policy())
             if not dry_run:
-                return self._site.enrol_face(name, Mode.NEW, allow, offer, twin=False)
+                return self._site.enrol_face(name, Mode.NEW, allow, offer)
             self._site.screen(name, Mode.NEW, offer)
             if self._shared:
                 rehearsal.admit(name, CosineMatcher().template(np.array([f for f, _ in looks])))
@@ -187,7 +189,9 @@ class Gallery:
         key: Key | StrPath | None = None,
     ) -> Iterator[Decision | PhotoError]:
         """Identify many photos on all cores, in order. An unusable one yields its error."""
-        resource = _resource(resource)
+        from veilface.vision.reading import several
+
+        resource, photos = _resource(resource), several(photos)
         for offer in each_photo(partial(self._edge.probe, key=self._key(key)), photos):
             yield offer if isinstance(offer, PhotoError) else self._site.identify(resource, offer)
 

@@ -96,7 +96,9 @@ def test_erasure_retrains_and_leaves_nothing(gallery, folder):
     gallery.enroll("p0", MEMBERS[0][:1], key=KEY)
     with pytest.raises(veilface.NotReadyError, match=r"10 people .* 2 photos each, and has 9"):
         gallery.identify(MEMBERS[2][0], key=KEY)
-    gallery.enroll("p0", MEMBERS[0][1:5], key=KEY, add=True)
+    with pytest.raises(veilface.DifferentPeopleError):  # It cannot tell yet, so it refuses.
+        gallery.enroll("p0", STRANGERS[0][:3], key=KEY, add=True)
+    gallery.enroll("p0", MEMBERS[0][1:5], key=KEY, add=True, new_look=True)
     assert named(gallery, MEMBERS[0][1:2]) == ["p0"]
 
 
@@ -131,8 +133,10 @@ def test_an_old_authority_does_not_cost_the_vault_its_newer_people(gallery, fold
         later.enroll("new", STRANGERS[0][:5], key=KEY)
     shutil.copy(store, tmp_path / "new")
     shutil.copy(tmp_path / "old", store)
-    with Gallery.open(folder) as mixed, pytest.raises(veilface.StorageError, match="older"):
-        mixed.identify(MEMBERS[0][0], key=KEY)
+    with Gallery.open(folder) as mixed:
+        for attempt in (lambda: mixed.forget("p1"), lambda: mixed.identify(MEMBERS[0][0], key=KEY)):
+            with pytest.raises(veilface.StorageError, match="histories"):
+                attempt()
     shutil.copy(tmp_path / "new", store)
     with Gallery.open(folder) as mended:
         assert mended.verify("new", STRANGERS[0][0], key=KEY)

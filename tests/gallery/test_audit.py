@@ -44,6 +44,7 @@ def test_the_trail_tells_what_happened(used):
         ("UPDATE audit SET resource = 'x', edge = 'y' WHERE number = 8", "entry 8 was altered"),
         ("UPDATE audit SET mac = 7, previous = 'x' WHERE number = 8", "entry 8 was altered"),
         ("UPDATE audit SET number = 0 WHERE number = 4", "entry 0 was altered"),
+        ("UPDATE people SET name = CAST('Bob' AS BLOB)", "name in entry 2 was altered"),
         ("DELETE FROM audit WHERE number = 4", "entry 4 is missing"),
         ("DELETE FROM audit WHERE number = 1", "entry 1 is missing"),
         ("DELETE FROM audit WHERE number > 5", "entries 6 to 8 are missing"),
@@ -66,7 +67,8 @@ def test_tampering_is_found_and_later_entries_do_not_hide_it(used, folder, state
 def test_putting_back_an_old_copy_is_found(used, folder, tmp_path):
     used.close()
     old = shutil.copytree(folder, tmp_path / "old")
-    with Gallery.open(folder) as gallery:
+    (tmp_path / "link").symlink_to(folder)
+    with Gallery.open(tmp_path / "link") as gallery:
         gallery.identify_vector(V[0])
     shutil.rmtree(folder)
     with Gallery.open(old.rename(folder)) as gallery, pytest.raises(TamperedAuditError):
@@ -77,7 +79,9 @@ def test_using_a_copy_does_not_upset_the_original(used, folder, tmp_path):
     with Gallery.open(shutil.copytree(folder, tmp_path / "copy")) as copy:
         copy.identify_vector(V[0])
         assert len(copy.audit()) == 9
-    assert len(used.audit()) == 8
+    used.close()
+    with Gallery.open(folder.rename(tmp_path / "moved")) as original:
+        assert len(original.audit()) == 8
 
 
 def test_a_long_trail_is_checked_throughout(vector_gallery, folder):

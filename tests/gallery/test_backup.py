@@ -88,3 +88,11 @@ def test_a_gallery_of_format_1_still_opens_whole(folder):
         found = [gallery.identify_vector(v).person for v in ([1, 0, 0], [0, 1, 0], [0, 0, 1])]
         assert found == ["x", None, "z"]
         assert "forget" in [entry.event for entry in gallery.audit()]
+
+
+def test_a_gallery_left_open_does_not_outlive_a_restore(vector_gallery, file, folder):
+    shutil.rmtree(folder)
+    with Gallery.restore(file, folder, passphrase=PHRASE) as restored:
+        restored.forget("Bob")
+    with pytest.raises(StorageError, match="open the gallery again"):
+        vector_gallery.verify_vector("Bob", V[1])

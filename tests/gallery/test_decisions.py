@@ -75,7 +75,7 @@ def test_enrolment_takes_one_photo_or_several_of_any_kind(staff):
         ("Ada", ADA[4:5], {}, veilface.AlreadyEnrolledError, "--add"),
         ("Ada 2", ADA[4:6], {}, veilface.DuplicateFaceError, "as Ada.*--twin"),
         ("Bob", ADA[4:6], {"replace": True}, veilface.DuplicateFaceError, "as Ada"),
-        ("Bob", EVE[:2], {"add": True}, veilface.DifferentPeopleError, "look like Bob"),
+        ("Bob", EVE[:2], {"add": True}, veilface.DifferentPeopleError, "pass as Bob"),
         ("Eve", [*EVE[:3], people()[3][7]], {}, veilface.DifferentPeopleError, "8.pgm unlike"),
         ("Eve", EVE[:2] + people()[3][:2], {}, veilface.DifferentPeopleError, "different"),
         ("Eve", [Image.new("RGB", (99, 99), "white")], {}, veilface.NoFaceError, "no face"),
@@ -96,6 +96,15 @@ def test_twins_can_verify_but_are_ambiguous_to_identify(staff):
     assert told(staff.identify(ADA[5])) == ("ambiguous", None)
     assert staff.verify("Twin", ADA[5])
     assert told(staff.identify(ADA[5], resource="lab")) == ("match", "Ada")
+
+
+def test_adding_needs_a_face_that_passes_or_an_explicit_waiver(staff):
+    eve = staff.recognizer.describe(EVE[0], enrolling=True)
+    staff.enroll_vectors(["Nearly"], [at_cosine(eve / np.linalg.norm(eve), 0.42)])
+    with pytest.raises(veilface.DifferentPeopleError, match="--new-look"):
+        staff.enroll("Nearly", EVE[0], add=True)
+    assert not staff.enroll("Nearly", EVE[0], add=True, new_look=True).new
+    assert [decision.person for decision in staff.identify_each(str(EVE[4]))] == ["Nearly"]
 
 
 def test_replace_keeps_permissions_and_drops_the_old_face(staff):
@@ -198,7 +207,7 @@ def test_names_in_any_script_and_spelling(vector_gallery):
     names = ["Zoë Müller", "李 明", 'O\'Brien "Bob"', "../a/b", "x'; DROP TABLE people;--", "007"]
     vector_gallery.enroll_vectors(names, V[:6])
     for name, vector in zip(names, V, strict=False):
-        spelt = f" {unicodedata.normalize('NFD', name)}\u00a0"
+        spelt = f" {unicodedata.normalize('NFD', name)} ".replace(" ", "\u00a0")
         assert vector_gallery.verify_vector(spelt, vector).person == name
 
 

@@ -56,6 +56,8 @@ def test_adding_cannot_get_round_the_key(keyed, tmp_path):
     for name, photo, key in (("Eve", EVE[4], None), ("Eve", EVE[4], Key()), ("Ada", ADA[4], KEY)):
         with pytest.raises(veilface.EnrolmentRefusedError):
             keyed.enroll(name, photo, key=key, add=True)
+    with pytest.raises(veilface.EnrolmentRefusedError, match="pass --key"):
+        keyed.enroll("Eve", EVE[4], replace=True)
     with pytest.raises(veilface.EnrolmentRefusedError):
         keyed.enroll_vectors(["Eve"], [recognizer().describe(EVE[4])], add=True)
     assert keyed.enroll("Eve", EVE[4], key=KEY, add=True).photos == 1
@@ -108,3 +110,12 @@ def test_a_photo_of_the_badge_is_the_key(staff, folder, tmp_path):
     assert command(*verify, "--key", tmp_path / "seen.jpg").status == 0
     assert command(*verify).status == 1
     assert command(*verify, "--key", tmp_path / "gone.key").status == 2
+
+
+def test_a_scanners_text_is_a_key_and_no_error_repeats_it():
+    assert load_key(KEY.encode()) == KEY
+    for mangled in (KEY.encode()[:70], KEY.encode()[12:], KEY.encode().encode()):
+        with pytest.raises(veilface.InvalidInputError) as refusal:
+            load_key(mangled)
+        assert "BwcH" in KEY.encode()
+        assert "BwcH" not in str(refusal.value)

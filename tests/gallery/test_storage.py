@@ -1,5 +1,6 @@
 import shutil
 import stat
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -116,8 +117,11 @@ def test_nodes_check_tickets_themselves(folder, keys):
                 node.match(ticket, bytes(128))
 
 
-def test_editing_the_folder_cannot_change_the_settings(folder, keys):
-    sql(folder, "authority", "UPDATE facts SET value = ? WHERE name = 'settings'", b'{"verify": 0}')
+def test_editing_the_folder_cannot_bring_back_a_lower_threshold(folder, keys):
+    ((lenient,),) = sql(folder, "authority", "SELECT value FROM facts WHERE name = 'settings'")
+    with Gallery.open(folder) as gallery:
+        gallery.set_policy(replace(gallery.policy(), verify=0.7))
+    sql(folder, "authority", "UPDATE facts SET value = ? WHERE name = 'settings'", lenient)
     with pytest.raises(StorageError, match="settings"):
         Gallery.open(folder)
 

@@ -1,7 +1,5 @@
 """The audit chain's latest link, kept outside the gallery folder so that a cut trail shows."""
 
-import hashlib
-import os
 import struct
 from pathlib import Path
 from typing import NamedTuple
@@ -28,13 +26,14 @@ START = Link(0, bytes(32))
 
 
 class Anchor:
-    """One for each place the gallery has been used in, so that a copy cannot upset the original.
+    """One for each copy of the gallery, so that using a copy cannot upset the original.
 
-    In a new place it starts from the furthest link that any other has seen.
+    A copy is known by its folder's inode, which a move or a link keeps. One that is new starts
+    from the furthest link that any other has seen.
     """
 
-    def __init__(self, keys: Path, gallery: Path) -> None:
-        self._path = keys / f"anchor-{hashlib.sha256(os.fsencode(gallery)).hexdigest()[:16]}"
+    def __init__(self, keys: Path, stores: Path) -> None:
+        self._path = keys / f"anchor-{stores.stat().st_ino}"
 
     def read(self) -> Link:
         with explained(f"read the audit anchor {self._path}"):

@@ -16,7 +16,7 @@ from veilface.core.records import AuditEntry
 
 _PAGE = 2000
 _PROBLEMS_SHOWN = 5
-_Row = Sequence[Any]  # The audit table's columns, then the person's name if it is still known.
+_Row = Sequence[Any]  # The audit table's columns, then the person's name and its voucher.
 _Turn = AbstractContextManager[None]
 
 
@@ -35,6 +35,8 @@ def read_audit(ledger: Ledger, last: int | None, turn: _Turn) -> list[AuditEntry
             problems.append(_missing(link.number + 1, number - 1))
         elif previous != link.mac or (number == anchored.number and mac != anchored.mac):
             problems.append(f"the chain is broken at entry {number}")
+        elif row[4] and not (isinstance(row[9], bytes) and row[10] == ledger.vouch(row[4], row[9])):
+            problems.append(f"the name in entry {number} was altered")
         link = Link(number, mac)
         kept.append(row)
     if link.number < anchored.number:
@@ -49,8 +51,8 @@ def read_audit(ledger: Ledger, last: int | None, turn: _Turn) -> list[AuditEntry
 
 
 def _rows(ledger: Ledger, turn: _Turn) -> Iterator[_Row]:
-    known = (audit.c.person == people.c.id) & ~people.c.forgotten
-    first = sa.select(audit, people.c.name).outerjoin(people, known)
+    named = audit.outerjoin(people, audit.c.person == people.c.id)
+    first = sa.select(audit, people.c.name, people.c.voucher).select_from(named)
     page = first = first.order_by(audit.c.number).limit(_PAGE)
     while True:
         with turn, ledger.database.transaction() as connection:
@@ -67,11 +69,10 @@ def _missing(first: int, last: int) -> str:
 
 
 def _entry(row: _Row) -> AuditEntry:
-    number, milliseconds, event, outcome, person, resource, edge, _, _, name = row
+    number, milliseconds, event, outcome, person, resource, edge, _, _, stored, _ = row
+    name = stored.strip(b"\0").decode(errors="replace") if isinstance(stored, bytes) else None
     try:
         moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
     except (TypeError, ValueError, OverflowError, OSError):
         moment = None
-    return AuditEntry(
-        number, moment, event, outcome, person, name and name.decode(), resource, edge
-    )
+    return AuditEntry(number, moment, event, outcome, person, name or None, resource, edge)

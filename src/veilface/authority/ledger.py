@@ -36,6 +36,7 @@ class Ledger:
         self.edge = LOCAL_EDGE
         self.trail = AuditTrail(key.derive("audit"), anchor, self.edge)
         self._lookup_key = key.derive("names")
+        self._naming_key = key.derive("naming")
         self._key = key
         self._settings_as_of: Version | None = None
         with database.transaction():
@@ -49,7 +50,7 @@ class Ledger:
             path,
             schema,
             gallery=gallery_id.encode(),
-            settings=key.seal(settings.encode(), b"settings"),
+            settings=key.seal(settings.encode(), b"settings" + EMPTY_GALLERY.encode()),
             version=EMPTY_GALLERY.encode(),
             permissions=b"",
         )
@@ -60,6 +61,10 @@ class Ledger:
 
     def lookup(self, name: str) -> bytes:
         return hmac.digest(self._lookup_key, name.encode(), "sha256")
+
+    def vouch(self, person: str, name: bytes) -> bytes:
+        """Ties a name to an id, so that the trail cannot be made to show another."""
+        return hmac.digest(self._naming_key, f"{person} ".encode() + name, "sha256")
 
     @contextmanager
     def audited(self, *, durable: bool) -> Iterator[tuple[sa.Connection, list[Event]]]:
@@ -78,8 +83,9 @@ class Ledger:
         """The gallery's version, within a transaction. It also brings `settings` up to date."""
         version = Version.decode(self.database.fact("version"))
         if version != self._settings_as_of:
-            sealed = self.database.fact("settings")  # Or editing the folder could lower thresholds.
-            opened = self._key.unseal(sealed, b"settings", "the gallery's settings")
+            # Sealed with the version, so that editing the folder cannot lower a threshold.
+            sealed, context = self.database.fact("settings"), b"settings" + version.encode()
+            opened = self._key.unseal(sealed, context, "the gallery's settings")
             self.settings, self._settings_as_of = Settings.decode(opened), version
         return version
 
@@ -90,13 +96,16 @@ class Ledger:
     def set_policy(self, policy: Policy) -> None:
         """It is a step in the history, so that every process notices."""
         with self.audited(durable=True) as (connection, events):
-            self.advance(connection, self.next_change())
-            changed = replace(self.settings, policy=policy)
-            self.database.set_fact("settings", self._key.seal(changed.encode(), b"settings"))
+            self.advance(connection, self.next_change(), policy)
             told = f"verify {policy.verify:.3f}, identify {policy.identify:.3f}"
             events.append(Event("policy", told))
 
-    def advance(self, connection: sa.Connection, change: Change) -> None:
+    def advance(
+        self, connection: sa.Connection, change: Change, policy: Policy | None = None
+    ) -> None:
+        settings = replace(self.settings, policy=policy or self.settings.policy).encode()
+        sealed = self._key.seal(settings, b"settings" + change.after.encode())
+        self.database.set_fact("settings", sealed)
         row = {
             "number": change.after.number,
             "before": change.before.encode(),
@@ -106,6 +115,12 @@ class Ledger:
         }
         connection.execute(changes.insert(), row)
         self.database.set_fact("version", change.after.encode())
+
+    def has_passed(self, version: Version) -> bool:
+        """Whether the gallery was once at this version."""
+        step = sa.select(changes.c.before).where(changes.c.number == version.number + 1)
+        with self.database.transaction() as connection:
+            return bool(connection.scalar(step) == version.encode())
 
     def history(self, after: int) -> list[Change]:
         later = sa.select(changes).where(changes.c.number > after).order_by(changes.c.number)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple, TypeVar
 
@@ -15,6 +15,7 @@ from veilface.core.records import Person
 from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
 
 T = TypeVar("T")
+Vouch = Callable[[str, bytes], bytes]
 _KEYS_PER_QUERY = 900
 _MEMBER = (people.c.number, people.c.id, people.c.name)
 _KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
@@ -96,18 +97,20 @@ def new_places(connection: sa.Connection, count: int) -> Places:
     return places
 
 
-def add_people(connection: sa.Connection, names: dict[bytes, str], now: int) -> dict[bytes, Member]:
+def add_people(
+    connection: sa.Connection, names: dict[bytes, str], now: int, vouch: Vouch
+) -> dict[bytes, Member]:
     first = _next_number(connection, people.c.number)
     added = {
         lookup: Member(number, os.urandom(8).hex(), name)
         for number, (lookup, name) in enumerate(names.items(), first)
     }
     for lookups in _batches(list(added)):
-        rows = [
-            {"number": number, "id": person, "lookup": lookup, "name": name.encode()}
-            for lookup in lookups
-            for number, person, name in [added[lookup]]
-        ]
+        rows = []
+        for lookup in lookups:
+            number, person, name = added[lookup]
+            row = {"number": number, "id": person, "lookup": lookup, "name": name.encode()}
+            rows.append(row | {"voucher": vouch(person, name.encode())})
         connection.execute(people.insert().values(enrolled=now, forgotten=False), rows)
     return added
 
@@ -129,10 +132,16 @@ def free_slots(connection: sa.Connection, places: Places) -> None:
         connection.execute(_SET_SLOT, [{"at": s, "person": None} for s in places["slot"].tolist()])
 
 
-def remove_person(connection: sa.Connection, member: Member) -> None:
+def remove_person(connection: sa.Connection, member: Member, vouch: Vouch) -> None:
     """Overwrite the name where it lies. The row stays, with its id, as a tombstone."""
     connection.execute(sa.delete(permissions).where(permissions.c.person == member.number))
-    blank = {"name": bytes(len(member.name.encode())), "lookup": os.urandom(32), "forgotten": True}
+    zeros = bytes(len(member.name.encode()))
+    blank = {
+        "name": zeros,
+        "voucher": vouch(member.id, zeros),
+        "lookup": os.urandom(32),
+        "forgotten": True,
+    }
     connection.execute(sa.update(people).where(people.c.number == member.number).values(blank))
 
 

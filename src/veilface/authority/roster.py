@@ -53,12 +53,14 @@ class Roster:
                     "use --add for a further template, or --replace to start afresh"
                 )
             held = register.places_of(connection, known.values())
+            were_keyed = register.is_keyed(connection, known.values())
+            if True in were_keyed and not keyed:
+                raise EnrolmentRefusedError(
+                    "they have a personal key: pass --key, or to do without one, forget them first"
+                )
             if mode is Mode.ADD:
-                if register.is_keyed(connection, known.values()) - {keyed}:
-                    raise EnrolmentRefusedError(
-                        "a person's templates all have their key, or none has; "
-                        "use --replace to change that"
-                    )
+                if False in were_keyed and keyed:
+                    raise EnrolmentRefusedError("they have no key yet; use --replace to give one")
                 counts.update({member.name: len(held[member.number]) for member in known.values()})
             for name, count in counts.items():
                 if count > MAX_TEMPLATES:
@@ -73,7 +75,9 @@ class Roster:
     def commit(self, plan: Plan, allow: Sequence[str]) -> None:
         newcomers = {key: name for name, key in plan.lookups.items() if key not in plan.known}
         with self._ledger.audited(durable=True) as (connection, events):
-            members = plan.known | register.add_people(connection, newcomers, int(time.time()))
+            members = plan.known | register.add_people(
+                connection, newcomers, int(time.time()), self._ledger.vouch
+            )
             limits.unlock(connection, list(newcomers))
             register.free_slots(connection, plan.change.erased)
             holders = [members[plan.lookups[name]].number for name in plan.names]
@@ -91,7 +95,7 @@ class Roster:
             member = self._member(connection, name)
             places = register.places_of(connection, [member])[member.number]
             register.free_slots(connection, places)
-            register.remove_person(connection, member)
+            register.remove_person(connection, member, self._ledger.vouch)
             limits.unlock(connection, [self._ledger.lookup(name)])
             self._ledger.advance(connection, self._ledger.next_change(erased=places))
             events.append(Event("forget", person=member.id))

@@ -14,6 +14,7 @@ people = sa.Table(
     sa.Column("id", sa.String, nullable=False, unique=True),
     sa.Column("lookup", sa.LargeBinary, nullable=False, unique=True),  # The name's keyed hash.
     sa.Column("name", sa.LargeBinary, nullable=False),  # UTF-8; zeros once forgotten.
+    sa.Column("voucher", sa.LargeBinary, nullable=False),  # A MAC of the id and the name.
     sa.Column("enrolled", sa.BigInteger, nullable=False),  # Unix seconds.
     sa.Column("forgotten", sa.Boolean, nullable=False),
 )

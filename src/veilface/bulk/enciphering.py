@@ -37,6 +37,8 @@ def convert(
     progress: Progress | None = None,
 ) -> Iterator[Path | Skipped]:
     """Yield each file that was written, or why not. A folder gives a folder of PNGs."""
+    if not source.exists():
+        raise InvalidInputError(f"{source}: cannot read it, as there is no such file or folder")
     if not source.is_dir():
         target = target / f"{source.stem}.png" if target.is_dir() else target
         yield _convert(source, target, cipher, decrypt, overwrite)

@@ -53,6 +53,9 @@ def enroll(
     twin: Annotated[
         bool, typer.Option("--twin", help="Enrol even if the face matches somebody else.")
     ] = False,
+    new_look: Annotated[
+        bool, typer.Option("--new-look", help="Add even if the face does not pass as them.")
+    ] = False,
     key: KeyFile = None,
     folder: GalleryFolder = None,
     models: Models = None,
@@ -61,10 +64,19 @@ def enroll(
     """Enrol one person. Three photos work better than one."""
     with open_or_create(folder, models) as gallery:
         done = gallery.enroll(
-            name, photos, allow=allow, add=add, replace=replace, twin=twin, key=key
+            name,
+            photos,
+            allow=allow,
+            add=add,
+            replace=replace,
+            twin=twin,
+            new_look=new_look,
+            key=key,
         )
     for skipped in done.skipped:
         notice(f"skipped {skipped.photo}: {skipped.message}")
+    if done.new and (add or replace):
+        notice(f"nobody was enrolled as {done.name}, so this is a new person; check the spelling")
     report(as_json, done, f"enrolled {done.name} from {counted(done.photos, 'photo')}")
 
 

@@ -15,7 +15,7 @@ def clean_name(text: object, what: str = "name") -> str:
     """Return `text` in NFC form, without surrounding spaces."""
     if not isinstance(text, str):
         raise InvalidInputError(f"a {what} must be text, not {type(text).__name__}")
-    name = text.strip()
+    name = text.strip().replace("\u00a0", " ").replace("\u202f", " ")  # No-break spaces.
     # Composition shortens text at most fourfold, and is slow on long runs of accents.
     if len(name) > 4 * MAX_LENGTH or len(name := unicodedata.normalize("NFC", name)) > MAX_LENGTH:
         raise InvalidInputError(f"a {what} may have at most {MAX_LENGTH} characters")

@@ -15,7 +15,7 @@ class Purpose(StrEnum):
     IDENTIFY = "identify"
     # These two come before an enrolment, and admit nobody.
     SCREEN = "screen"  # Is the face enrolled already?
-    ADD = "add"  # Does a further template resemble that person's others?
+    ADD = "add"  # Would a further template pass as that person already?
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class Policy:
             Purpose.VERIFY: (self.verify, 1),
             Purpose.IDENTIFY: (self.identify, 100),
             Purpose.SCREEN: (self.identify, 100),
-            Purpose.ADD: (self.same_person, 1),
+            Purpose.ADD: (self.verify, 1),
         }[purpose]
         raised = base + self.growth * math.log10(max(templates, included) / included)
         return min(raised, HIGHEST_THRESHOLD)

@@ -29,6 +29,7 @@ class Skipped:
 @dataclass(frozen=True, slots=True)
 class Enrolment:
     name: str
+    new: bool  # Whether nobody had this name before.
     photos: int  # How many went into the template.
     skipped: tuple[Skipped, ...] = ()
 

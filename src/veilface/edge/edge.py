@@ -13,6 +13,7 @@ from veilface.core.folders import StrPath
 from veilface.core.keys import Key
 from veilface.core.methods import METHODS
 from veilface.core.offers import Features, Offer, Shares
+from veilface.core.policy import Policy
 from veilface.core.settings import Settings
 from veilface.edge.turning import rotation
 from veilface.recognizers.interface import Recognizer
@@ -71,10 +72,12 @@ class Edge:
             features = recognizer.describe(source, enrolling=True)
             return Look(features, self._judge.describe(source) if self._enciphers else features)
 
-    def enrolment(self, looks: Sequence[Look], labels: Sequence[str], key: Key | None) -> Offer:
+    def enrolment(
+        self, looks: Sequence[Look], labels: Sequence[str], key: Key | None, policy: Policy
+    ) -> Offer:
         """One template's worth, once the photos are found to show one person."""
         features, likeness = (np.array(part) for part in zip(*looks, strict=True))
-        policy = self._judge.policy if self._enciphers else self._settings.policy
+        policy = self._judge.policy if self._enciphers else policy
         matcher = self._judge.learn(likeness, [0] * len(looks))
         singles = np.array([matcher.template(row[None]) for row in likeness])
         check_one_person(matcher.scores(likeness, singles), labels, policy.same_person)

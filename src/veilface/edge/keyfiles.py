@@ -1,6 +1,8 @@
 """A key as a text file, and as a QR code for a badge or a phone."""
 
 import io
+import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +17,13 @@ _MODULE_PIXELS = 8
 
 
 def load_key(source: Key | StrPath) -> Key:
-    """Read a key file, or any picture of its QR code."""
+    """Read a key file, any picture of its QR code, or the text that a scanner gives for that."""
     if isinstance(source, Key):
         return source
+    if not isinstance(source, str | os.PathLike):
+        raise InvalidInputError(f"a key is a Key, a path or text, not {type(source).__name__}")
+    if re.search(r"(veilface-key|secret)\s*=|\0", text := os.fspath(source)):  # No error shows it.
+        return Key.decode(text)
     try:
         with open(source, "rb") as file:
             start = file.read(_MAX_TEXT_BYTES)
@@ -39,6 +45,8 @@ def save_key(key: Key, file: StrPath, *, qr: StrPath | None = None) -> None:
     for path in contents:
         if path.exists() or path.is_symlink():
             raise InvalidInputError(f"{path} exists, and a key never replaces a file")
+        if not path.parent.is_dir():
+            raise InvalidInputError(f"there is no folder {path.parent}")
     for path, data in contents.items():
         with whole_file(path) as target:
             target.write(data)

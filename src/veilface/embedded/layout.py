@@ -32,7 +32,7 @@ class Layout:
 
     @property
     def anchor(self) -> Anchor:
-        return Anchor(self.keys, self.folder)
+        return Anchor(self.keys, self.stores)
 
     def database(self, party: str) -> Path:
         return self.stores / f"{party}.db"

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from veilface.authority import register
 from veilface.authority.attempts import Ask, Attempts
@@ -34,6 +35,16 @@ from veilface.storage.lock import FolderLock
 from veilface.storage.sealing import SealingKey
 
 
+class Waived(NamedTuple):
+    """The checks of an enrolment that an administrator has chosen to do without."""
+
+    twin: bool = False
+    new_look: bool = False
+
+
+_NOTHING = Waived()
+
+
 def create_site(folder: Path, settings: Settings) -> None:
     with building(folder) as layout:
         key = SealingKey.generate()
@@ -58,6 +69,7 @@ class Site:
             undo.callback(self.turn.close)
             self.layout, database = open_authority(folder)
             undo.callback(database.close)
+            self.turn.watch(database.path)
             self.ledger = Ledger(
                 database, SealingKey.load(self.layout.key(AUTHORITY)), self.layout.anchor
             )
@@ -81,15 +93,18 @@ class Site:
         with self.turn:
             return self._attempts.identify(resource, self._ask(offer))
 
-    def screen(self, name: str, mode: Mode, offer: Offer, *, twin: bool = False) -> None:
+    def screen(self, name: str, mode: Mode, offer: Offer, waived: Waived = _NOTHING) -> None:
         """Refuse a face that belongs to another name, or that is added to a stranger's."""
         ask = self._ask(offer)
         with self.turn:
-            if mode is Mode.ADD and not self._attempts.could_be(name, ask):
+            if mode is Mode.ADD and not (waived.new_look or self._attempts.could_be(name, ask)):
                 raise DifferentPeopleError(
-                    f"the photos do not look like {name} as enrolled; use --replace to start afresh"
+                    f"these photos{' and this key' * offer.keyed} do not pass as {name}; "
+                    "if you are sure that it is them, use --new-look"
                 )
-            if not (twin or offer.keyed) and (others := self._attempts.lookalikes(ask) - {name}):
+            if not (waived.twin or offer.keyed) and (
+                others := self._attempts.lookalikes(ask) - {name}
+            ):
                 raise DuplicateFaceError.of(others)
 
     def enrol(self, names: Sequence[str], mode: Mode, allow: Sequence[str], offer: Offer) -> None:
@@ -104,20 +119,20 @@ class Site:
                     self.holders.settle(scrub=len(plan.change.erased) > 0)
 
     def enrol_face(
-        self, name: str, mode: Mode, allow: Sequence[str], offer: Offer, *, twin: bool
+        self, name: str, mode: Mode, allow: Sequence[str], offer: Offer, waived: Waived = _NOTHING
     ) -> None:
         with self.turn:
             try:
-                self.screen(name, mode, offer, twin=twin)
+                self.screen(name, mode, offer, waived)
             except EnrolmentRefusedError:
                 self.ledger.record(Event(mode, "refused"))  # The refusal said whose face it is.
                 raise
             self.enrol([name], mode, allow, offer)
 
-    def check_room(self, name: str, mode: Mode, *, keyed: bool) -> None:
-        """Refuse a taken name, or an eleventh template, before any photo is read."""
+    def check_room(self, name: str, mode: Mode, *, keyed: bool) -> bool:
+        """Refuse a taken name, or an eleventh template, early. Return whether the name is new."""
         with self.turn:
-            self._roster.plan([name], mode, keyed)
+            return not self._roster.plan([name], mode, keyed).known
 
     def forget(self, name: str) -> None:
         with self.turn:

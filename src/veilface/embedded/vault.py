@@ -54,10 +54,12 @@ class LocalVault:
         enrolling = ticket.purpose in (Purpose.SCREEN, Purpose.ADD)
         every = np.fromiter(self._slots, np.int64)
         slots = every if ticket.candidates is None else ticket.candidates
+        if enrolling:
+            self._check_key(offer)
         if lacking := self.lacking():
             if not enrolling:
                 raise NotReadyError(lacking)
-            return slots if ticket.purpose is Purpose.ADD else slots[:0]
+            return slots[:0]
         if not len(slots) or offer.key_id != self._key_id():
             return slots[:0]
 
@@ -75,9 +77,7 @@ class LocalVault:
         self._follow()
         replaced = set(change.erased["record"].tolist())
         staying = [held.record for held in self._slots.values() if held.record not in replaced]
-        if staying and offer.key_id != self._key_id():
-            # Under a key of one's own, the key alone would be recognised, whatever the face.
-            raise EnrolmentRefusedError("the others in this gallery were enrolled with another key")
+        self._check_key(offer)
         limit = self._method.max_photos
         if limit and len(offer.rows) + sum(len(self._entry(r).rows) for r in staying) > limit:
             raise EnrolmentRefusedError(
@@ -131,7 +131,7 @@ class LocalVault:
             slots = {row[0]: _Held(*row[1:]) for row in register.occupied(connection)}
         current = set(slots.values())
         records = {held.record for held in current}
-        self._vault.keep_only(records, version)
+        self._vault.keep_only(records, version, self._ledger.has_passed)
         self._slots, self._version, self._everyone = slots, version, None
         self._entries = {r: entry for r, entry in self._entries.items() if r in records}
         self._templates = {held: row for held, row in self._templates.items() if held in current}
@@ -142,6 +142,11 @@ class LocalVault:
         if record not in self._entries:
             self._entries[record] = self._vault.get(record)
         return self._entries[record]
+
+    def _check_key(self, offer: Features) -> None:
+        """Under a key of one's own, the key alone would be recognised, whatever the face."""
+        if self._slots and offer.key_id != self._key_id():
+            raise EnrolmentRefusedError("this gallery's people were enrolled with another key")
 
     def _key_id(self) -> bytes:
         return self._entry(next(iter(self._slots.values())).record).key_id

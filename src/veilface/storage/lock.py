@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from veilface.core.errors import StorageError
@@ -27,6 +27,11 @@ class FolderLock:
         self._depth = 0
         self._file: sqlite3.Connection | None = None
         self._closed = False
+        self._watched: tuple[Path, os.stat_result] | None = None
+
+    def watch(self, path: Path) -> None:
+        """Refuse every later turn at which another file stands in the place of this open one."""
+        self._watched = path, path.stat()
 
     def __enter__(self) -> None:
         if os.getpid() != self._process:  # SQLite connections do not survive a fork.
@@ -37,6 +42,7 @@ class FolderLock:
                 raise StorageError("this gallery was closed; open it again")
             if not self._depth:
                 self._take()
+                self._check_watched()
         except BaseException:
             self._threads.release()
             raise
@@ -57,6 +63,15 @@ class FolderLock:
             if self._file:
                 self._file.close()
                 self._file = None
+
+    def _check_watched(self) -> None:
+        if self._watched and self._file:
+            path, original = self._watched
+            with suppress(OSError):
+                if os.path.samestat(path.stat(), original):
+                    return
+            self._file.rollback()
+            raise StorageError(f"{path} was moved or replaced while open; open the gallery again")
 
     def _take(self) -> None:
         deadline = time.monotonic() + _PATIENCE_SECONDS

@@ -1,7 +1,7 @@
 """The papers' vault: each enrolment's features, sealed at rest."""
 
 import struct
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -62,14 +62,16 @@ class SealedVault:
         rows = np.frombuffer(data, kind.decode(), offset=_HEADER.size)
         return Entry(rows.reshape(count, -1), key_id)
 
-    def keep_only(self, records: Collection[bytes], version: Version) -> None:
+    def keep_only(
+        self, records: Collection[bytes], version: Version, in_history: Callable[[Version], bool]
+    ) -> None:
         """Overwrite every entry but those that the authority has at `version`."""
         with self.database.transaction() as connection:
             seen = Version.decode(self.database.fact("version"))
-            if seen.number > version.number:
+            if seen != version and not in_history(seen):
                 raise StorageError(
-                    "the authority is older than the vault, as when one file is put back from "
-                    "an old copy; restore a whole backup"
+                    "the vault and the authority have different histories, as when one file "
+                    "is put back from an old copy; restore a whole backup"
                 )
             held = connection.scalars(sa.select(_records.c.record).where(~_records.c.erased))
             if dropped := [{"id": record} for record in held if record not in records]:

@@ -31,13 +31,14 @@ def label(photo: object) -> str | None:
     return os.fsdecode(name) if isinstance(name, str | os.PathLike) else None
 
 
-def as_list(photos: Photo | Iterable[Photo]) -> list[Photo]:
+def several(photos: Photo | Iterable[Photo]) -> Iterable[Photo]:
     """Take one photo or several. A 4-dimensional array is several."""
     if isinstance(photos, np.ndarray):
         return list(photos) if photos.ndim == 4 else [photos]
     single = isinstance(photos, str | bytes | bytearray | memoryview) or hasattr(photos, "read")
-    several = isinstance(photos, Iterable) and not single
-    return list(cast(Iterable[Photo], photos)) if several else [cast(Photo, photos)]
+    if single or not isinstance(photos, Iterable):
+        return [cast(Photo, photos)]
+    return cast(Iterable[Photo], photos)
 
 
 def load(photo: Photo, max_bytes: int = MAX_BYTES) -> Source:
