@@ -47,6 +47,8 @@ class Described:
 
 def describe(faces: FaceSet, recognizer: Recognizer, progress: Progress | None = None) -> Described:
     """Describe every photo as a probe and as an enrolment, on all cores."""
+    if len(faces.names) < 2:
+        raise TooFewError("it takes two people or more, each in a sub-folder of their own")
     alike = False  # Set once the recognizer has shown that it treats the two alike.
 
     def both(photo: Path) -> tuple[Floats, Floats]:
@@ -74,5 +76,5 @@ def describe(faces: FaceSet, recognizer: Recognizer, progress: Progress | None =
     usable = ~np.isin(np.arange(count), list(problems))
     if len(set(faces.people[usable])) < 2:
         first = "".join(f"; {p.photo}: {p.message}" for p in list(problems.values())[:1])
-        raise TooFewError(f"it takes usable photos of two people, each in a sub-folder{first}")
+        raise TooFewError(f"it takes usable photos of two people{first}")
     return Described(faces, recognizer, rows[0], rows[-1], usable, problems, np.arange(count))
