@@ -1,11 +1,14 @@
 """The one facade: it checks what it is given, and passes it from the edge to the gallery's site."""
 
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace as changed
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -272,6 +275,17 @@ class Gallery:
         key = None if given is None else load_key(given)
         self._edge.check_key(key)
         return key
+
+
+@contextmanager
+def throwaway(**options: Any) -> Iterator[Gallery]:
+    """An empty gallery that leaves nothing behind, not even its keys."""
+    with tempfile.TemporaryDirectory() as folder, Gallery.create(folder, **options) as gallery:
+        keys = gallery.status().keys
+        try:
+            yield gallery
+        finally:
+            shutil.rmtree(keys, ignore_errors=True)
 
 
 def _mode(add: bool, replace: bool) -> Mode:

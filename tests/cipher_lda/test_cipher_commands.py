@@ -71,6 +71,7 @@ def test_a_folder_is_encrypted_and_decrypted(here):
         (["encrypt", "face.png", "out.jpg", "--key", "key"], "lossy format"),
         (["decrypt", "face.jpg", "out.png", "--key", "key"], "lossy format"),
         (["encrypt", "face.png", "face.png", "--key", "key", "--overwrite"], "but the input"),
+        (["analyze", "face.png", "--key", "key", "--report", "key"], "name an .html file"),
         (["encrypt", ".", "out", "--key", "key"], "within"),
         (["encrypt", "gone.png", "out.png", "--key", "key"], "gone.png: cannot read"),
         (["encrypt", "face.png", "out.png", "--key", "face.jpg"], "no QR code"),

@@ -112,7 +112,7 @@ class Rehearsal:
             self._templates = np.resize(self._templates, (2 * count + 1, len(template)))
         self._templates[count] = template
         cosines = self._templates[:count] @ self._templates[count]
-        alike = np.flatnonzero(cosines >= self._policy.threshold(Purpose.IDENTIFY, count))
+        alike = np.flatnonzero(cosines >= self._policy.threshold(Purpose.SCREEN, count))
         if alike.size:
             raise DuplicateFaceError.of(self._names[index] for index in alike)
         self._names.append(name)

@@ -7,7 +7,7 @@ import typer
 
 import veilface
 from veilface.cli import papers
-from veilface.cli.options import AsJson
+from veilface.cli.options import AsJson, Page
 from veilface.cli.output import Exit, counted, emit, notice, progress_bar, report, say, table
 from veilface.core.keys import Key
 from veilface.core.records import Skipped
@@ -21,7 +21,6 @@ Target = Annotated[Path, typer.Argument(metavar="OUT", help="A lossless file, or
 KeyFile = Annotated[Path, typer.Option(metavar="FILE", help="A key from `veilface keygen`.")]
 Profile = Annotated[str, typer.Option(help="hardened, or paper for the cipher as published.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
-Page = Annotated[Path | None, typer.Option("--report", metavar="FILE.html", help="Write a page.")]
 
 
 @commands.command(rich_help_panel="Enrol")

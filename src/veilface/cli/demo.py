@@ -8,7 +8,6 @@ import typer
 
 import veilface
 from veilface.cli.attempts import as_record, as_text
-from veilface.cli.galleries import throwaway
 from veilface.cli.options import AsJson, Models
 from veilface.cli.output import Exit, counted, emit, notice, say
 from veilface.core.errors import EnrolmentRefusedError, InvalidInputError, PhotoError
@@ -36,8 +35,14 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Enrol sample people, then try them and some strangers. Your own gallery is not touched."""
+    from veilface.gallery import throwaway
+
     members, strangers = _cast(samples)
-    with veilface.Gallery.create(folder, models=models) if folder else throwaway(models) as gallery:
+    with (
+        veilface.Gallery.create(folder, models=models)
+        if folder
+        else throwaway(models=models) as gallery
+    ):
         trials: list[tuple[Path, str | None]] = []
         for name, photos in members.items():
             count = min(_TO_ENROL, len(photos) - 1)

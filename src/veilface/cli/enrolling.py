@@ -1,17 +1,17 @@
 """`init`, `enroll` and `import`."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import veilface
-from veilface.cli.galleries import open_or_create, throwaway
 from veilface.cli.options import AsJson, GalleryFolder, KeyFile, Models, Photos
 from veilface.cli.output import Exit, counted, emit, notice, progress_bar, report, say
 from veilface.cli.upkeep import show_status
-from veilface.core.errors import GalleryNotFoundError
+from veilface.core.errors import GalleryExistsError, GalleryNotFoundError
+from veilface.core.folders import gallery_folder
 from veilface.core.methods import METHODS
 
 commands = typer.Typer()
@@ -62,7 +62,7 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Enrol one person. Three photos work better than one."""
-    with open_or_create(folder, models) as gallery:
+    with _open_or_create(folder, models) as gallery:
         done = gallery.enroll(
             name,
             photos,
@@ -99,12 +99,14 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Enrol many people, on all cores. Run it again to go on after an interruption."""
+    from veilface.gallery import throwaway
+
     with ExitStack() as stack:
         try:
-            opener = veilface.Gallery.open if dry_run else open_or_create
+            opener = veilface.Gallery.open if dry_run else _open_or_create
             gallery = stack.enter_context(opener(folder, models=models))
         except GalleryNotFoundError:
-            gallery = stack.enter_context(throwaway(models))
+            gallery = stack.enter_context(throwaway(models=models))
         advance = stack.enter_context(progress_bar("Importing"))
         result = gallery.import_(source, dry_run=dry_run, key=key, progress=advance)
 
@@ -123,3 +125,14 @@ def import_(
         )
     statuses = (Exit.REFUSED if s.reason == "refused" else Exit.FAILED for s in result.skipped)
     raise typer.Exit(max(statuses, default=Exit.DONE))
+
+
+def _open_or_create(folder: Path | None, models: str | None) -> "veilface.Gallery":
+    with suppress(GalleryNotFoundError):
+        return veilface.Gallery.open(folder, models=models)
+    try:
+        gallery = veilface.Gallery.create(folder, models=models)
+    except GalleryExistsError:  # Another process was quicker.
+        return veilface.Gallery.open(folder, models=models)
+    notice(f"made a new gallery in {gallery_folder(folder)}")
+    return gallery

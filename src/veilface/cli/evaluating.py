@@ -1,15 +1,14 @@
 """`evaluate` and `calibrate`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import veilface
-from veilface.cli.options import AsJson, GalleryFolder, Models
+from veilface.cli.options import AsJson, GalleryFolder, Models, Page
 from veilface.cli.output import emit, notice, progress_bar, say, table
-from veilface.core.errors import GalleryNotFoundError, InvalidInputError
+from veilface.core.errors import GalleryNotFoundError
 from veilface.core.methods import method_named
 
 if TYPE_CHECKING:
@@ -38,9 +37,7 @@ def evaluate(
             help="The method to measure, or METHOD:PROFILE. Repeat it to compare several.",
         ),
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE.html", help="Write a page with plots.")
-    ] = None,
+    report: Page = None,
     folder: Annotated[
         Path | None,
         typer.Option("--gallery", metavar="DIR", help="Use this gallery's method and thresholds."),
@@ -53,8 +50,6 @@ def evaluate(
     from veilface.evaluation.tables import named, tables
     from veilface.evaluation.wording import verdict
 
-    if report and (os.path.isdir(report) or not os.path.isdir(report.parent)):
-        raise InvalidInputError(f"cannot write {report}: name a file in a folder that exists")
     chosen = [_named(name, models) for name in dict.fromkeys(method or ())]
     if own := _of_gallery(folder, models):
         chosen = [own, *(other for other in chosen if other["label"] != own["label"])]

@@ -19,6 +19,19 @@ def _enrolled_names(ctx: typer.Context, incomplete: str) -> list[str]:
         return []
 
 
+def _checked_page(path: Path | None) -> Path | None:
+    """Refuse before the work, not after it."""
+    if path:
+        from veilface.evaluation.page import check_page
+
+        check_page(path)
+    return path
+
+
+Page = Annotated[
+    Path | None,
+    typer.Option("--report", metavar="FILE.html", help="Write a page.", callback=_checked_page),
+]
 GalleryFolder = Annotated[
     Path | None,
     typer.Option(

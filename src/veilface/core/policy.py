@@ -35,7 +35,7 @@ class Policy:
         base, included = {
             Purpose.VERIFY: (self.verify, 1),
             Purpose.IDENTIFY: (self.identify, 100),
-            Purpose.SCREEN: (self.identify, 100),
+            Purpose.SCREEN: ((self.verify + self.identify) / 2, 100),
             Purpose.ADD: (self.verify, 1),
         }[purpose]
         raised = base + self.growth * math.log10(max(templates, included) / included)

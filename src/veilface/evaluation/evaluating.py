@@ -16,13 +16,14 @@ from veilface.core.policy import Policy
 from veilface.evaluation.facesets import FaceSet
 from veilface.evaluation.features import Described, TooFewError, describe
 from veilface.evaluation.groups import read_groups
-from veilface.evaluation.protected import agreement, throwaway
+from veilface.evaluation.protected import agreement
 from veilface.evaluation.ranking import ranking
 from veilface.evaluation.results import Evaluation, Figures
 from veilface.evaluation.rounds import enrolment_sizes, rounds
 from veilface.evaluation.searching import galleries, gallery_sizes, search
 from veilface.evaluation.verification import compare, listed_pairs, score_pairs, verification
 from veilface.evaluation.wording import enrolment
+from veilface.gallery import throwaway
 from veilface.recognizers.interface import Recognizer
 
 

@@ -8,6 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, NewType
 
+from veilface.core.errors import InvalidInputError
 from veilface.core.folders import StrPath
 from veilface.storage.files import whole_file
 
@@ -69,8 +70,16 @@ def figure(plot: "Figure", caption: str) -> Html:
     return Html(f"<figure>{image}{_element('figcaption', caption)}</figure>")
 
 
+def check_page(path: StrPath) -> None:
+    """A page replaces only a page, never a photo or a key that was named by mistake."""
+    file = Path(path)
+    if file.suffix.lower() not in (".html", ".htm") or file.is_dir() or not file.parent.is_dir():
+        raise InvalidInputError(f"cannot write {path}: name an .html file in a folder that exists")
+
+
 def write_page(path: StrPath, title: str, parts: Iterable[Html]) -> None:
     """Only its owner can read the file, since it may name people."""
+    check_page(path)
     lines = [
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from veilface.bulk.spreadsheet import _text
+from veilface.bulk.tables import read_text
 from veilface.core.errors import InvalidInputError
 from veilface.core.names import clean_name
 
@@ -27,7 +27,7 @@ def read_pairs(path: Path) -> list[Pair]:
     """A first line of `folds count` declares folds of `count` pairs of each kind."""
     header: list[int] = []
     pairs: list[tuple[Numbered, Numbered]] = []
-    for number, line in enumerate(_text(path).splitlines(), 1):
+    for number, line in enumerate(read_text(path).splitlines(), 1):
         cells = _cells(line)
         if not cells or (cells[0].startswith("#") and not _NUMBER.fullmatch(cells[-1])):
             continue

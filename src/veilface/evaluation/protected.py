@@ -1,11 +1,7 @@
 """A sample through a real gallery, to show that scores in the clear predict its decisions."""
 
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -20,17 +16,6 @@ from veilface.gallery import Gallery
 
 MEMBERS, STRANGERS, ENROLLED, TRIED = 12, 3, 3, 2
 _UNLIMITED = 10**6
-
-
-@contextmanager
-def throwaway(**options: Any) -> Iterator[Gallery]:
-    """An empty gallery that leaves nothing behind, not even its keys."""
-    with tempfile.TemporaryDirectory() as folder, Gallery.create(folder, **options) as gallery:
-        keys = gallery.status().keys
-        try:
-            yield gallery
-        finally:
-            shutil.rmtree(keys, ignore_errors=True)
 
 
 def agreement(gallery: Gallery, whole: Described, policy: Policy) -> Agreement:
