@@ -29,8 +29,8 @@ METHODS = {
     "shared": Method(True, "secret shares on 3 nodes, all on this machine"),
     "cipher-lda": Method(
         False,
-        "weaker than the default: it errs far more often, and keeps each enrolled face, "
-        "scrambled and sealed at rest, to retrain from",
+        "weaker than the default: it accepts 1 impostor in 1,000, often refuses the right person, "
+        "and keeps each face, scrambled and sealed at rest, to retrain from",
         profiles=("paper",),
         min_people=10,
         min_photos=2,

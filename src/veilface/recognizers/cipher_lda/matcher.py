@@ -47,8 +47,8 @@ class LdaMatcher:
     def scores(self, probes: Floats, templates: Floats) -> Floats:
         directions, labels = templates[:, :-1], templates[:, -1]
         scores = _comparable(self._direction(probes) @ directions.T, directions.shape[1])
-        scores[(self.name(probes)[:, None] != labels) & ~np.isnan(labels)] = -1
-        return scores
+        unnamed = (self.name(probes)[:, None] != labels) & ~np.isnan(labels)
+        return np.where(unnamed, (scores - 1) / 2, scores)  # In order, but below every threshold.
 
     def _direction(self, images: Floats) -> Floats:
         return _unit(self._project(images) / self._spread)
