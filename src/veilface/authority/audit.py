@@ -3,17 +3,16 @@
 import hmac
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
 from veilface.authority.anchor import START, Anchor, Link
 from veilface.authority.schema import audit
+from veilface.storage.database import insert_rows
 
 _LATEST = sa.select(audit.c.number, audit.c.mac).order_by(audit.c.number.desc()).limit(1)
-_APPEND = audit.insert()
-_COLUMNS = audit.c.keys()
 _as_json = json.JSONEncoder(default=repr).encode  # A tampered column can hold any type.
 
 
@@ -37,13 +36,16 @@ class AuditTrail:
         latest = connection.execute(_LATEST).first()
         if latest and latest.number > link.number:
             link = Link(latest.number, latest.mac if isinstance(latest.mac, bytes) else START.mac)
-        now, rows = time.time_ns() // 10**6, []
-        for event in events:
-            fields = (link.number + 1, now, *event, self._edge, link.mac)
-            link = Link(link.number + 1, self.mac(fields))
-            rows.append(dict(zip(_COLUMNS, (*fields, link.mac), strict=True)))
-        if rows:
-            connection.execute(_APPEND, rows)
+        now = time.time_ns() // 10**6
+
+        def rows() -> Iterator[tuple[object, ...]]:
+            nonlocal link
+            for event in events:
+                fields = (link.number + 1, now, *event, self._edge, link.mac)
+                link = Link(link.number + 1, self.mac(fields))
+                yield (*fields, link.mac)
+
+        insert_rows(connection, audit, rows())
         return link
 
     def mac(self, fields: Sequence[Any]) -> bytes:

@@ -43,5 +43,7 @@ def reset(connection: sa.Connection, lookup: bytes, edge: str) -> None:
 
 def unlock(connection: sa.Connection, lookups: Sequence[bytes]) -> None:
     """Reset these names at every edge."""
+    if len(lookups) > 1:  # Of many names, few have ever failed.
+        lookups = list(set(connection.scalars(sa.select(failures.c.lookup))).intersection(lookups))
     if lookups:
         connection.execute(_UNLOCK, [{"name": lookup} for lookup in lookups])

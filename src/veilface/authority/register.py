@@ -13,6 +13,7 @@ from veilface.authority.schema import people, permissions, templates
 from veilface.core.errors import ProtocolError
 from veilface.core.records import Person
 from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
+from veilface.storage.database import insert_rows
 
 T = TypeVar("T")
 Vouch = Callable[[str, bytes], bytes]
@@ -105,13 +106,11 @@ def add_people(
         lookup: Member(number, os.urandom(8).hex(), name)
         for number, (lookup, name) in enumerate(names.items(), first)
     }
-    for lookups in _batches(list(added)):
-        rows = []
-        for lookup in lookups:
-            number, person, name = added[lookup]
-            row = {"number": number, "id": person, "lookup": lookup, "name": name.encode()}
-            rows.append(row | {"voucher": vouch(person, name.encode())})
-        connection.execute(people.insert().values(enrolled=now, forgotten=False), rows)
+    rows = (
+        (number, person, lookup, name.encode(), vouch(person, name.encode()), now, False)
+        for lookup, (number, person, name) in added.items()
+    )
+    insert_rows(connection, people, rows)
     return added
 
 
@@ -120,11 +119,9 @@ def fill_slots(
 ) -> None:
     end = _next_number(connection, templates.c.slot)
     rows = [(*place, holder) for place, holder in zip(places.tolist(), holders, strict=True)]
-    for batch in _batches(rows):
-        if reused := [{"at": s, "record": r, "person": p} for s, r, p in batch if s < end]:
-            connection.execute(_SET_SLOT.values(keyed=keyed), reused)
-        if new := [{"slot": s, "record": r, "person": p} for s, r, p in batch if s >= end]:
-            connection.execute(templates.insert().values(keyed=keyed), new)
+    if reused := [{"at": s, "record": r, "person": p} for s, r, p in rows if s < end]:
+        connection.execute(_SET_SLOT.values(keyed=keyed), reused)
+    insert_rows(connection, templates, ((*row, keyed) for row in rows if row[0] >= end))
 
 
 def free_slots(connection: sa.Connection, places: Places) -> None:
@@ -149,14 +146,12 @@ def is_allowed(connection: sa.Connection, member: Member, resource: str) -> bool
     return connection.scalar(_ALLOWED, {"resource": resource, "person": member.number}) is not None
 
 
-def set_permissions(
-    connection: sa.Connection, pairs: Sequence[tuple[Member, str]], allowed: bool
-) -> None:
-    for batch in _batches(pairs):
-        rows = [{"resource": resource, "person": member.number} for member, resource in batch]
-        connection.execute(_DENY, rows)
-        if allowed:
-            connection.execute(permissions.insert(), rows)
+def grant(connection: sa.Connection, pairs: Iterable[tuple[Member, str]]) -> None:
+    insert_rows(connection, permissions, ((resource, member.number) for member, resource in pairs))
+
+
+def revoke(connection: sa.Connection, member: Member, resource: str) -> None:
+    connection.execute(_DENY, {"resource": resource, "person": member.number})
 
 
 def slots_allowed(connection: sa.Connection, resource: str) -> Slots:

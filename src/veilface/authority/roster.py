@@ -87,8 +87,14 @@ class Roster:
                 Event(plan.mode if key in plan.known else Mode.NEW, person=member.id)
                 for key, member in members.items()
             )
-            granted = [(member, resource) for member in members.values() for resource in allow]
-            events += self._permit(connection, granted, allowed=True)
+            granted = [
+                (member, resource)
+                for key, member in members.items()
+                for resource in allow
+                if key not in plan.known or not register.is_allowed(connection, member, resource)
+            ]
+            register.grant(connection, granted)
+            events += self._note("allow", granted)
 
     def forget(self, name: str) -> None:
         with self._ledger.audited(durable=True) as (connection, events):
@@ -104,9 +110,14 @@ class Roster:
         """Return whether that changed anything."""
         with self._ledger.audited(durable=True) as (connection, events):
             member = self._member(connection, name)
-            if register.is_allowed(connection, member, resource) != allowed:
-                events += self._permit(connection, [(member, resource)], allowed)
-        return bool(events)
+            if register.is_allowed(connection, member, resource) == allowed:
+                return False
+            if allowed:
+                register.grant(connection, [(member, resource)])
+            else:
+                register.revoke(connection, member, resource)
+            events += self._note("allow" if allowed else "deny", [(member, resource)])
+        return True
 
     def unlock(self, name: str) -> None:
         with self._ledger.audited(durable=True) as (connection, events):
@@ -118,12 +129,8 @@ class Roster:
             found = register.find(connection, [self._ledger.lookup(name) for name in names])
         return {member.name for member in found.values()}
 
-    def _permit(
-        self, connection: sa.Connection, pairs: Sequence[tuple[Member, str]], allowed: bool
-    ) -> list[Event]:
-        register.set_permissions(connection, pairs, allowed)
+    def _note(self, event: str, pairs: Sequence[tuple[Member, str]]) -> list[Event]:
         self._ledger.database.set_fact("permissions", random_id())  # Outdates cached candidates.
-        event = "allow" if allowed else "deny"
         return [Event(event, person=member.id, resource=resource) for member, resource in pairs]
 
     def _member(self, connection: sa.Connection, name: str) -> Member:

@@ -52,7 +52,7 @@ def _best_sighting(detector: Detector, pixels: Pixels, central: bool) -> _Sighti
     longer = max(pixels.shape[:2])
     for side in _SIDES:
         scale, last = min(side / longer, 1), side >= longer or side == _SIDES[-1]
-        for turn in _QUARTER_TURNS:
+        for turn in (0,) if side == _SIDES[-1] else _QUARTER_TURNS:  # The largest look is slow.
             faces = _look(detector, pixels, scale * 1j**turn)
             widest = max((min(face.box[1] - face.box[0]) for face in faces), default=0)
             if not faces or (widest * scale < _CLEAR_WIDTH and not last):
