@@ -1,0 +1,1 @@
+"""The autoregressive method, one module a stage. Equation numbers are the paper's."""
