@@ -7,35 +7,37 @@ from veilface.core.face import Floats
 from veilface.recognizers.arbbpnn.denoising import BAND
 from veilface.recognizers.arbbpnn.model import Parameters, Windows
 
-SEEDS = np.array([3, np.pi / 2, np.pi / 4, 1])  # The middle of each range, and K = 1.
+SEEDS = np.array([3, np.pi / 2, np.pi / 4, 1], np.float32)  # Mid-range, and K = 1.
 DELTA = 0.01
 MAX_UPDATES = 20  # The paper's loop has no cap, and need not end.
-_LAYERS = (1, 3, 4)  # How many of the four parameters each hidden layer has estimated.
+UNSETTLED = 4  # In the place of a layer, where none predicted the centre.
 
 
 def settle(windows: Windows, estimates: Parameters) -> tuple[Parameters, NDArray[np.integer]]:
-    """Each window's parameters, and the layer (1 to 3) at which it left, or 4 if at none.
+    """Each window's parameters, and the layer (1 to 3) at which it left, or UNSETTLED.
 
     A window leaves at the first layer that predicts its centre, and keeps the seeds of the
     parameters that later layers would have estimated. One that passes all three is updated, and
     hands half of its estimates to the window on its right as seeds.
     """
-    centre, estimated = np.array(windows[:4], np.float32), np.array(estimates, np.float32)
-    seeds = np.broadcast_to(SEEDS.astype(np.float32), (*windows.x.shape, 4))
-    seeds = np.moveaxis(seeds, -1, 0)
-    halved = np.roll(estimated, 1, axis=-1) / 2
-    fresh, carried = (_exit_layers(centre, estimated, start) for start in (seeds, halved))
+    shape = windows.x.shape
+    centre = np.array(windows[:4], np.float32).reshape(4, -1)
+    estimated = np.array(estimates, np.float32).reshape(4, -1)
+    chosen, layers = _leave(centre, estimated, np.tile(SEEDS[:, None], centre.shape[1]))
+    # Only a window after one that failed can get other seeds. Each round reaches one further
+    # along every run of failures, and revisits a window whose neighbour's outcome changed.
+    changed = np.flatnonzero(layers == UNSETTLED)
+    while (following := changed[(changed + 1) % shape[-1] > 0] + 1).size:
+        handed = layers[following - 1] == UNSETTLED
+        seeds = np.where(handed, estimated[:, following - 1] / 2, SEEDS[:, None])
+        chosen[:, following], left = _leave(centre[:, following], estimated[:, following], seeds)
+        changed = following[(left == UNSETTLED) != (layers[following] == UNSETTLED)]
+        layers[following] = left
 
-    layers, handed = fresh.copy(), np.zeros(fresh.shape, bool)
-    for column in range(1, layers.shape[-1]):
-        handed[..., column] = layers[..., column - 1] == 4
-        np.copyto(layers[..., column], carried[..., column], where=handed[..., column])
-
-    known = np.array([layers >= layer for layer in (1, 2, 2, 3)])
-    chosen = np.where(known, estimated, np.where(handed, halved, seeds))
-    chosen[:, layers == 4] = update(centre[:, layers == 4], chosen[:, layers == 4])
-    chosen[3, windows.flat] = 0
-    return Parameters(*chosen), layers
+    unsettled = np.flatnonzero(layers == UNSETTLED)
+    chosen[:, unsettled] = update(centre[:, unsettled], chosen[:, unsettled])
+    chosen[3, windows.flat.ravel()] = 0
+    return Parameters(*chosen.reshape(4, *shape)), layers.reshape(shape)
 
 
 def update(centre: Floats, parameters: Floats) -> Floats:
@@ -44,28 +46,34 @@ def update(centre: Floats, parameters: Floats) -> Floats:
     `centre` has the rows mean, x, u and v, and `parameters` has alpha, theta, phi and K. A window
     also stops once a step no longer lessens its error.
     """
-    parameters, error = parameters.copy(), _error(centre, parameters)
     up = _error(centre, parameters + DELTA) <= _error(centre, parameters - DELTA)
-    step, moving = np.where(up, DELTA, -DELTA).astype(parameters.dtype), np.arange(len(up))
-    for _ in range(MAX_UPDATES):
-        moving = moving[~predicts(centre[:, moving], parameters[:, moving])]
-        tried = parameters[:, moving] + step[moving]
-        new_error = _error(centre[:, moving], tried)
-        better = new_error < error[moving]
-        moving = moving[better]
-        parameters[:, moving], error[moving] = tried[:, better], new_error[better]
-    return parameters
+    steps = np.arange(MAX_UPDATES + 1)[:, None] * np.where(up, DELTA, -DELTA)
+    path = parameters[:, None] + steps.astype(parameters.dtype)
+    predicted, actual = _prediction(centre, path), centre[0] + centre[1]
+    worsens = np.diff(np.abs(actual - predicted), axis=0, append=np.inf) >= 0
+    stop = (_in_band(actual, predicted) | worsens).argmax(axis=0)
+    return np.asarray(path[:, stop, np.arange(len(stop))])
 
 
 def predicts(centre: Floats, parameters: Floats) -> NDArray[np.bool_]:
     """Whether the actual pixel, divided by the predicted one, lies in the band (Eq. 17)."""
-    actual, predicted = centre[0] + centre[1], _prediction(centre, parameters)
+    return _in_band(centre[0] + centre[1], _prediction(centre, parameters))
+
+
+def _in_band(actual: Floats, predicted: Floats) -> NDArray[np.bool_]:
     return np.asarray((BAND[0] * predicted <= actual) & (actual <= BAND[1] * predicted))
 
 
-def _exit_layers(centre: Floats, estimated: Floats, seeds: Floats) -> NDArray[np.integer]:
-    fits = [predicts(centre, np.concatenate([estimated[:n], seeds[n:]])) for n in _LAYERS]
-    return np.select(fits, [1, 2, 3], 4)
+def _leave(centre: Floats, estimated: Floats, seeds: Floats) -> tuple[Floats, NDArray[np.integer]]:
+    """Put estimates in the place of seeds, a layer at a time, until the centre is predicted."""
+    layers = np.ones(centre.shape[1], int)
+    seeds[0] = estimated[0]
+    pending = np.flatnonzero(~predicts(centre, seeds))
+    for layer, known in ((2, 3), (3, 4)):  # Theta and phi, and then K.
+        seeds[:known, pending], layers[pending] = estimated[:known, pending], layer
+        pending = pending[~predicts(centre[:, pending], seeds[:, pending])]
+    layers[pending] = UNSETTLED
+    return seeds, layers
 
 
 def _prediction(centre: Floats, parameters: Floats) -> Floats:
