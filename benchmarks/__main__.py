@@ -3,7 +3,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cipher, enrolment, photo, search, startup
+from benchmarks import arbbpnn, cipher, enrolment, photo, search, startup
 from benchmarks.harness import heading, isolate
 
 BENCHMARKS = {
@@ -12,6 +12,7 @@ BENCHMARKS = {
     "enrolment": enrolment,
     "startup": startup,
     "cipher": cipher,
+    "arbbpnn": arbbpnn,
 }
 
 if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():

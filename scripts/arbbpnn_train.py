@@ -35,10 +35,9 @@ def depth(points):
 DEPTH = cv2.GaussianBlur(depth(GRID), (0, 0), 2)
 
 
-def turned(face, random):
-    """Turn and nod the head, then align it again by slightly wrong landmarks."""
-    turn = random.normal(0, (0.28, 0.2))
-    landmarks = TEMPLATE + np.outer(depth(TEMPLATE), turn) + random.normal(0, 1, TEMPLATE.shape)
+def turned(face, turn, error=0):
+    """Turn and nod the head by these tangents, then align it again by landmarks with an error."""
+    landmarks = TEMPLATE + np.outer(depth(TEMPLATE), turn) + error
     seen, source = carry(fit(TEMPLATE, landmarks), GRID), GRID
     for _ in range(4):  # Where each pixel came from, as a fixed point.
         heights = cv2.remap(DEPTH, source, None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
@@ -61,9 +60,11 @@ def degraded(face, random):
 
 def measures(photo, random):
     face = reading.decode(reading.load(photo))[0]
-    sides = [face, face[:, ::-1]]
-    variants = [degraded(turned(sides[n % 2], random), random) for n in range(VARIANTS)]
-    for shown in sides + variants:
+    variants = [face, face[:, ::-1]]
+    for number in range(VARIANTS):
+        turn, error = random.normal(0, (0.28, 0.2)), random.normal(0, 1, TEMPLATE.shape)
+        variants.append(degraded(turned(variants[number % 2], turn, error), random))
+    for shown in variants:
         channels = to_channels(denoise(face_region(shown)))
         yield cells.structure(luma_of(channels)), cells.colouring(channels)
 

@@ -11,12 +11,22 @@ from typing import Annotated
 
 import typer
 
-from veilface.cli import attempts, cipher, demo, enrolling, evaluating, papers, people, upkeep
+from veilface.cli import (
+    arbbpnn,
+    attempts,
+    cipher,
+    demo,
+    enrolling,
+    evaluating,
+    papers,
+    people,
+    upkeep,
+)
 from veilface.cli.output import Exit, complain
 from veilface.core.errors import EnrolmentRefusedError, VeilfaceError
 
 app = typer.Typer(name="veilface", no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (demo, enrolling, attempts, people, evaluating, upkeep, cipher, papers):
+for group in (demo, enrolling, attempts, people, evaluating, upkeep, cipher, arbbpnn, papers):
     app.add_typer(group.commands)
 
 

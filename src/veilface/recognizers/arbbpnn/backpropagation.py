@@ -7,7 +7,7 @@ from veilface.core.face import Floats
 from veilface.recognizers.arbbpnn.denoising import BAND
 from veilface.recognizers.arbbpnn.model import Parameters, Windows
 
-SEEDS = np.array([3, np.pi / 2, np.pi / 4, 1], np.float32)  # Mid-range, and K = 1.
+SEEDS = np.array([3, np.pi / 2, np.pi / 4, 1])  # Mid-range, and K = 1.
 DELTA = 0.01
 MAX_UPDATES = 20  # The paper's loop has no cap, and need not end.
 UNSETTLED = 4  # In the place of a layer, where none predicted the centre.
@@ -20,16 +20,17 @@ def settle(windows: Windows, estimates: Parameters) -> tuple[Parameters, NDArray
     parameters that later layers would have estimated. One that passes all three is updated, and
     hands half of its estimates to the window on its right as seeds.
     """
-    shape = windows.x.shape
-    centre = np.array(windows[:4], np.float32).reshape(4, -1)
-    estimated = np.array(estimates, np.float32).reshape(4, -1)
-    chosen, layers = _leave(centre, estimated, np.tile(SEEDS[:, None], centre.shape[1]))
+    shape, kind = windows.x.shape, estimates.alpha.dtype
+    centre = np.array(windows[:4], kind).reshape(4, -1)
+    estimated = np.array(estimates, kind).reshape(4, -1)
+    fresh = SEEDS[:, None].astype(kind)
+    chosen, layers = _leave(centre, estimated, np.tile(fresh, centre.shape[1]))
     # Only a window after one that failed can get other seeds. Each round reaches one further
     # along every run of failures, and revisits a window whose neighbour's outcome changed.
     changed = np.flatnonzero(layers == UNSETTLED)
     while (following := changed[(changed + 1) % shape[-1] > 0] + 1).size:
         handed = layers[following - 1] == UNSETTLED
-        seeds = np.where(handed, estimated[:, following - 1] / 2, SEEDS[:, None])
+        seeds = np.where(handed, estimated[:, following - 1] / 2, fresh)
         chosen[:, following], left = _leave(centre[:, following], estimated[:, following], seeds)
         changed = following[(left == UNSETTLED) != (layers[following] == UNSETTLED)]
         layers[following] = left

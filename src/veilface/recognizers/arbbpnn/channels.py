@@ -8,10 +8,18 @@ from veilface.core.face import Floats, Pixels
 HEIGHT, WIDTH = 88, 64
 CHANNELS = ("H", "S", "Y", "Cb", "Cr")
 _LUMA = (0.299, 0.587, 0.114)
-_MIN_COLOUR = 3  # Levels of Cb and Cr that Y does not explain. Faces have about 3 to 20.
+_GREY_SPREAD = 2  # Mean levels between R, G and B. Compression can leave this much in grey.
+_MIN_COLOUR = 3  # Levels of Cb and Cr that Y does not explain. Most faces have more.
 
 
 def without_false_colour(pixels: Pixels) -> Pixels:
+    """A grey picture that is stored as RGB, as one channel. Any other is returned as it is."""
+    red, green, blue = cv2.split(pixels)
+    spread = cv2.absdiff(red, green).mean() + cv2.absdiff(green, blue).mean()
+    return pixels[..., 1:2] if spread <= _GREY_SPREAD else pixels
+
+
+def without_tint(pixels: Pixels) -> Pixels:
     """A grey or tinted picture as one channel, and any other as it is.
 
     Everybody has the same colours in sepia, so those must not count as a likeness.

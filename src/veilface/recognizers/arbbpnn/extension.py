@@ -17,7 +17,7 @@ import numpy as np
 
 from veilface.core.face import Floats, Pixels
 from veilface.recognizers.arbbpnn import cells, histograms
-from veilface.recognizers.arbbpnn.channels import luma_of, to_channels, without_false_colour
+from veilface.recognizers.arbbpnn.channels import luma_of, to_channels, without_tint
 from veilface.recognizers.arbbpnn.denoising import denoise
 
 PROJECTIONS_FILE = "projections.npz"
@@ -49,7 +49,7 @@ def projections() -> Projections:
 
 
 def features(crop: Pixels) -> Floats:
-    channels = to_channels(denoise(without_false_colour(crop)))
+    channels = to_channels(denoise(without_tint(crop)))
     row, luma = np.zeros(DIMENSIONS, np.float32), luma_of(channels)
     structure, colouring, tones, palette = _PARTS
     row[structure] = projections().apply("structure", cells.structure(luma))

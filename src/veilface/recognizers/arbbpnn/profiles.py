@@ -53,7 +53,7 @@ _DEFAULT = Profile(
     extension.features,
     extension.DIMENSIONS,
     extension.BlendMatcher(in_colour=(0.68, 0.17, 0, 0.15), in_grey=(1, 0, 0, 0)),
-    Policy(verify=0.74, identify=0.76, same_person=0.2, growth=0.02),
+    Policy(verify=0.78, identify=0.8, same_person=0.2, growth=0.02),
     level=0.001,
     calibrated=(0.72, 0.708, 0.655, 0.552, 0.477, 0.441, 0.417, 0.392),
 )
@@ -61,7 +61,7 @@ _DEFAULT = Profile(
 _CROPS = replace(
     _DEFAULT,
     matcher=extension.BlendMatcher(in_colour=(0.3, 0.1, 0.1, 0.5), in_grey=(0.5, 0, 0.5, 0)),
-    policy=Policy(verify=0.79, identify=0.81, same_person=0.1, growth=0.02),
+    policy=Policy(verify=0.83, identify=0.85, same_person=0.1, growth=0.02),
     calibrated=(0.764, 0.72, 0.684, 0.581, 0.509, 0.448, 0.422, 0.398),
     aligns=False,
 )

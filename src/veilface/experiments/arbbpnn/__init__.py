@@ -1,0 +1,1 @@
+"""The autoregressive paper's retrieval, and the reproduction of its experiments."""
