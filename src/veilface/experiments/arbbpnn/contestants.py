@@ -73,13 +73,11 @@ def contestants(*, cropped: bool) -> list[Contestant]:
 def enter(
     faces: FaceSet, field: Sequence[Contestant], aligner: Arbbpnn, progress: Progress | None = None
 ) -> list[Entry]:
-    cutters = {True: partial(aligner.crop, central=faces.central), False: ready_crop}
-
     def describe(photo: Path) -> dict[str, Floats]:
-        rows = {}
+        rows: dict[str, Floats] = {}
         for aligned in {contestant.aligned for contestant in field}:
             try:
-                crop = cutters[aligned](photo)
+                crop = aligner.crop(photo, central=faces.central) if aligned else ready_crop(photo)
             except PhotoError:
                 continue
             rows |= {c.name: c.features(crop) for c in field if c.aligned == aligned}

@@ -65,7 +65,8 @@ class Scored(NamedTuple):
             nobody = np.zeros(len(scores), np.intp)
             return Trials(scores, nobody, nobody, np.ones(len(scores)))
 
-        return Tally(*map(trials, self), np.zeros(1, np.intp)).curve(np.ones(1))
+        tally = Tally(trials(self.genuine), trials(self.impostor), np.zeros(1, np.intp))
+        return tally.curve(np.ones(1))
 
 
 def claims(

@@ -43,7 +43,7 @@ def colouring(channels: Floats) -> Floats:
 def directional_autocorrelations(plane: Floats) -> Floats:
     """1 less the local variogram in each of four directions, as a share of their mean."""
     padded = mirrored(plane, _LAG)
-    gaps = {offset: (shifted(padded, *offset, _LAG) - plane) ** 2 for offset in _RING}
+    gaps = {(y, x): (shifted(padded, y, x, _LAG) - plane) ** 2 for y, x in _RING}
     variograms = np.array([_blurred(gaps[y, x] + gaps[-y, -x], 1) for y, x in _DIRECTIONS])
     return np.asarray(1 - variograms / (variograms.mean(axis=0) + 4))
 
@@ -55,7 +55,7 @@ def _ar_elements(planes: Floats) -> Floats:
 
 def _brighter_neighbours(plane: Floats) -> Floats:
     padded = mirrored(plane, _LAG)
-    return np.tanh(np.array([shifted(padded, *offset, _LAG) - plane for offset in _RING]) / 3)
+    return np.tanh(np.array([shifted(padded, y, x, _LAG) - plane for y, x in _RING]) / 3)
 
 
 def _edges(plane: Floats, directions: int) -> Floats:

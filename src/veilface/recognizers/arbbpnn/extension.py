@@ -93,7 +93,7 @@ class BlendMatcher:
 
 
 def _in_colour(rows: Floats) -> np.ndarray:
-    return rows[:, _PARTS[1].start] != 0
+    return np.asarray(rows[:, _PARTS[1].start] != 0)
 
 
 def _unit(vector: Floats) -> Floats:

@@ -24,8 +24,9 @@ def tones(luma: Floats) -> Floats:
 def _binned(values: Floats, low: float, high: float, bins: int) -> Floats:
     """Each value is shared between its two nearest bins."""
     places = ((np.clip(values, low, high) - low) * ((bins - 1) / (high - low))).astype(np.float32)
-    return np.maximum(1 - np.abs(places - np.arange(bins, dtype=np.float32)[:, None]), 0)
+    apart = np.abs(places - np.arange(bins, dtype=np.float32)[:, None])
+    return np.asarray(np.maximum(1 - apart, 0))
 
 
 def rooted(counts: Floats) -> Floats:
-    return np.sqrt(counts.ravel() / counts.sum())
+    return np.asarray(np.sqrt(counts.ravel() / counts.sum()))
