@@ -71,6 +71,7 @@ def test_grey_is_tested_against_the_four_elements_of_y():
     rows, matcher = np.array([paper.row_of(each) for each in pictures]), paper.TwoSampleMatcher()
     expected = [[1, 0, 1, 0], [0, 1, 1, 0], [1, 1, 1, 0], [0, 0, 0, 1]]
 
+    assert np.argsort(-matcher.nearness(rows[:1], rows)[0]).tolist() == [0, 1, 2, 3]
     assert matcher.scores(rows, rows) == pytest.approx(np.array(expected), abs=1e-6)
     assert matcher.scores(rows, matcher.template(rows[1:3])[None])[:, 0].round().tolist() == [
         *expected[2]

@@ -19,6 +19,7 @@ NEGLIGIBLE = 1e-9  # Below this p-value, a score only says how far apart the mea
 _ALL, _LUMA = np.arange(ELEMENTS), np.array([4, 5, 14, 15])
 _UPPER = np.triu_indices(ELEMENTS)
 DIMENSIONS = 1 + ELEMENTS + len(_UPPER[0])
+_FAR = 1e6  # Beyond any D2: the elements lie within 1 of zero, and no variance is below RIDGE.
 _BATCH = 256  # Templates at a time, so that their matrices stay in the cache.
 
 # Where a row holds each entry of the covariance.
@@ -56,8 +57,12 @@ class TwoSampleMatcher:
         return _pairwise(_score, probes, templates)
 
     def nearness(self, probes: Floats, templates: Floats) -> Floats:
-        """What pictures are ranked by: -D2."""
-        return -_pairwise(squared_distance, probes, templates)
+        """What pictures are ranked by: -D2, with pairs of one grey and one in colour last.
+
+        D2 over four elements is smaller than over twenty, so grey would be nearest to everybody.
+        """
+        mixed = _in_colour(probes)[:, None] != _in_colour(templates)
+        return np.asarray(-_pairwise(squared_distance, probes, templates) - _FAR * mixed)
 
     def position(self, rows: Floats) -> Floats:
         """What an index files templates by: the mean vector."""
