@@ -21,7 +21,10 @@ commands = typer.Typer()
 def init(
     method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "shared",
     profile: Annotated[
-        str | None, typer.Option(metavar="paper", help="A paper's method, exactly as published.")
+        str | None,
+        typer.Option(
+            metavar="P", help="paper, as published; for arbbpnn also crops or paper-crops."
+        ),
     ] = None,
     threshold: Annotated[
         float | None, typer.Option(help="The score to reach, in place of the calibrated one.")

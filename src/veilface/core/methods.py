@@ -40,7 +40,7 @@ METHODS = {
         False,
         "weaker than the default: it errs far more often, above all in new light, and its "
         "templates are sealed at rest but matched in the clear",
-        profiles=("paper",),
+        profiles=("crops", "paper", "paper-crops"),
     ),
 }
 
