@@ -21,7 +21,6 @@ _facts = sa.Table(
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("value", sa.LargeBinary, nullable=False),
 )
-_READ_FACT = sa.select(_facts.c.value).where(_facts.c.name == sa.bindparam("name"))
 _WRITE_FACT = sa.update(_facts).where(_facts.c.name == sa.bindparam("fact"))
 
 
@@ -83,7 +82,8 @@ class Database:
 
     def fact(self, name: str) -> bytes:
         """Read a named value, within a transaction."""
-        value = self._connection.execute(_READ_FACT, {"name": name}).scalar()
+        found = self._sqlite.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchall()
+        value = found[0][0] if found else None
         if not isinstance(value, bytes):
             raise StorageError(f"{self.path} is damaged: it has lost its {name}; restore a backup")
         return value

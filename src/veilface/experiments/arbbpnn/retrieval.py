@@ -52,20 +52,25 @@ class Collection:
 
     def search(self, key: Floats, level: float) -> Found:
         profile, matcher = self._profile, self._profile.matcher
-        threshold = profile.threshold(level)
-        bands = sorted(((profile.threshold(q), q) for q in {*LEVELS, level}), reverse=True)
-        shelves, ranked = self.shelves_for(key), []
+        threshold, shelves = profile.threshold(level), self.shelves_for(key)
+        passing: list[tuple[int, float, Floats]] = []
         for members, rows in shelves:
             scores = matcher.scores(key[None], rows)[0]
-            passed = np.flatnonzero(scores >= threshold)
-            for place, nearness in zip(
-                passed, matcher.nearness(key[None], rows[passed])[0], strict=True
-            ):
-                strictest = next(q for bar, q in bands if scores[place] >= bar)
-                ranked.append(
-                    (-nearness, Hit(int(members[place]), float(scores[place]), strictest))
-                )
-        return Found([hit for _, hit in sorted(ranked)], sum(len(rows) for _, rows in shelves))
+            passed = np.flatnonzero(scores >= threshold).tolist()
+            passing += ((int(members[at]), float(scores[at]), rows[at]) for at in passed)
+        return Found(self._ranked(key, passing, level), sum(len(rows) for _, rows in shelves))
+
+    def _ranked(
+        self, key: Floats, passing: list[tuple[int, float, Floats]], level: float
+    ) -> list[Hit]:
+        if not passing:
+            return []
+        bands = sorted(((self._profile.threshold(q), q) for q in {*LEVELS, level}), reverse=True)
+        hits = [
+            Hit(n, score, next(q for bar, q in bands if score >= bar)) for n, score, _ in passing
+        ]
+        nearness = self._profile.matcher.nearness(key[None], np.array([row for *_, row in passing]))
+        return [hit for _, hit in sorted(zip(-nearness[0], hits, strict=True))]
 
 
 class Pictures(NamedTuple):
