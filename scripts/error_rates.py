@@ -18,9 +18,9 @@ import cv2
 import numpy as np
 
 from veilface.cli.output import progress_bar, table
-from veilface.core.policy import Purpose
+from veilface.core.policy import FALSE_MATCH_RATE, Purpose
 from veilface.evaluation import FaceSet
-from veilface.evaluation.calibration import FALSE_MATCH_RATE, propose
+from veilface.evaluation.calibration import propose
 from veilface.evaluation.features import Described, describe
 from veilface.evaluation.rounds import Round, rounds, runs
 from veilface.evaluation.searching import galleries, gallery_sizes, search

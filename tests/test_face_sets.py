@@ -13,6 +13,7 @@ from veilface import Gallery, Key, PhotoError
 from veilface.authority.roster import Mode
 from veilface.bulk.parallel import each_photo
 from veilface.edge.turning import rotation
+from veilface.evaluation import FaceSet
 from veilface.vaults.shared.quantising import integer_threshold, quantise
 
 UNDECIDED = {"unreadable", "no_face", "several_faces", "poor_quality"}
@@ -46,12 +47,9 @@ def test_half_enrolled_from_three_photos(name, folder, tmp_path):
 
 @pytest.fixture(scope="module")
 def lfw_pairs():
-    pairs = []
-    for line in (FACE_SETS / "lfw" / "pairs.txt").read_text().splitlines()[1:]:
-        name, first, *other, second = line.split()
-        both = zip([name, *(other or [name])], [first, second], strict=True)
-        pairs.append([FACE_SETS / "lfw" / "images" / n / f"{n}_{int(i):04}.jpg" for n, i in both])
-    return pairs
+    faces = FaceSet.read(FACE_SETS / "lfw", FACE_SETS / "lfw" / "pairs.txt")
+    pairs = zip(faces.pairs.first, faces.pairs.second, strict=True)
+    return [(faces.photos[first], faces.photos[second]) for first, second in pairs]
 
 
 @needs("lfw")

@@ -1,4 +1,4 @@
-"""Deciding attempts: check the limits, issue a ticket, join the nodes' answers, and audit."""
+"""Deciding attempts: check the limits, issue a ticket, learn the hits, and audit."""
 
 from collections.abc import Callable
 from contextlib import suppress

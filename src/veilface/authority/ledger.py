@@ -50,7 +50,7 @@ class Ledger:
             path,
             schema,
             gallery=gallery_id.encode(),
-            settings=key.seal(settings.encode(), b"settings" + EMPTY_GALLERY.encode()),
+            settings=key.seal(settings.encode(), _context(EMPTY_GALLERY)),
             version=EMPTY_GALLERY.encode(),
             permissions=b"",
         )
@@ -83,9 +83,8 @@ class Ledger:
         """The gallery's version, within a transaction. It also brings `settings` up to date."""
         version = Version.decode(self.database.fact("version"))
         if version != self._settings_as_of:
-            # Sealed with the version, so that editing the folder cannot lower a threshold.
-            sealed, context = self.database.fact("settings"), b"settings" + version.encode()
-            opened = self._key.unseal(sealed, context, "the gallery's settings")
+            sealed = self.database.fact("settings")
+            opened = self._key.unseal(sealed, _context(version), "the gallery's settings")
             self.settings, self._settings_as_of = Settings.decode(opened), version
         return version
 
@@ -104,7 +103,7 @@ class Ledger:
         self, connection: sa.Connection, change: Change, policy: Policy | None = None
     ) -> None:
         settings = replace(self.settings, policy=policy or self.settings.policy).encode()
-        sealed = self._key.seal(settings, b"settings" + change.after.encode())
+        sealed = self._key.seal(settings, _context(change.after))
         self.database.set_fact("settings", sealed)
         row = {
             "number": change.after.number,
@@ -134,3 +133,8 @@ class Ledger:
                 )
                 for row in connection.execute(later)
             ]
+
+
+def _context(version: Version) -> bytes:
+    """Settings are sealed with the version, so that editing the folder cannot lower a threshold."""
+    return b"settings" + version.encode()

@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 from veilface.cli.options import AsJson, Models, Page
-from veilface.cli.output import Exit, counted, emit_all, notice, progress_bar, say, table
+from veilface.cli.output import (
+    Exit,
+    counted,
+    emit_all,
+    notice,
+    progress_bar,
+    say,
+    table,
+    titled_tables,
+)
 from veilface.cli.papers import reproduce
 from veilface.core.errors import InvalidInputError
 
@@ -90,10 +99,7 @@ def reproduce_arbbpnn(
         emit_all(result.figures for result in results)
     else:
         say(READING)
-        for title, header, rows in tables(results):
-            say("")
-            say(title, "cyan")
-            table(header, rows)
+        titled_tables(tables(results))
     if report:
         write_report(report, results)
         notice(f"wrote {report}")

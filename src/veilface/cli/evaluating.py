@@ -7,9 +7,10 @@ import typer
 
 import veilface
 from veilface.cli.options import AsJson, GalleryFolder, Models, Page
-from veilface.cli.output import emit, notice, progress_bar, say, table
+from veilface.cli.output import emit, notice, progress_bar, say, titled_tables
 from veilface.core.errors import GalleryNotFoundError
 from veilface.core.methods import method_named
+from veilface.core.policy import FALSE_MATCH_RATE
 
 if TYPE_CHECKING:
     from veilface.evaluation import Calibration
@@ -65,10 +66,8 @@ def evaluate(
             say(f"{found.method} ({found.model})", "cyan")
             for sentence in verdict(found):
                 say(f"  {sentence}")
-    for title, header, rows in () if as_json else tables(named(results)):
-        say("")
-        say(title, "cyan")
-        table(header, rows)
+    if not as_json:
+        titled_tables(tables(named(results)))
     if report:
         from veilface.evaluation.report import write_report
 
@@ -100,7 +99,7 @@ def calibrate(
     source: Faces,
     false_match_rate: Annotated[
         float, typer.Option(metavar="R", help="The share of impostors that verify may accept.")
-    ] = 1e-4,
+    ] = FALSE_MATCH_RATE,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the thresholds, and change nothing.")
     ] = False,

@@ -77,6 +77,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     sys.stdout.writelines(line + "\n" for line in padded)
 
 
+def titled_tables(tables: Iterable[tuple[str, Sequence[str], Iterable[Sequence[object]]]]) -> None:
+    for title, header, rows in tables:
+        say("")
+        say(title, "cyan")
+        table(header, rows)
+
+
 def counted(number: int, one: str, several: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else several or one + 's'}"
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 MAX_TEMPLATES = 10  # Per person.
 HIGHEST_THRESHOLD = 0.99
+FALSE_MATCH_RATE = 1e-4  # What `verify` aims at.
 
 
 class Purpose(StrEnum):

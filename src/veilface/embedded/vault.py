@@ -52,8 +52,10 @@ class LocalVault:
     def match(self, ticket: Ticket, offer: Features) -> Slots:
         self._follow()
         enrolling = ticket.purpose in (Purpose.SCREEN, Purpose.ADD)
-        every = np.fromiter(self._slots, np.int64)
-        slots = every if ticket.candidates is None else ticket.candidates
+        everyone = ticket.candidates is None
+        slots = (
+            np.fromiter(self._slots, np.int64) if ticket.candidates is None else ticket.candidates
+        )
         if enrolling:
             self._check_key(offer)
         if lacking := self.lacking():
@@ -64,12 +66,12 @@ class LocalVault:
             return slots[:0]
 
         matcher = self._learn(offer.learner, _SCREENING_SLACK if enrolling else 1)
-        if ticket.candidates is None and self._everyone is None:
-            self._everyone = self._stacked(matcher, every)
-        templates = self._everyone if ticket.candidates is None else None
-        scores = matcher.scores(
-            offer.rows, self._stacked(matcher, slots) if templates is None else templates
-        )
+        templates = self._everyone if everyone else None
+        if templates is None:
+            templates = self._stacked(matcher, slots)
+        if everyone:
+            self._everyone = templates
+        scores = matcher.scores(offer.rows, templates)
         threshold = self._ledger.settings.policy.threshold(ticket.purpose, len(slots))
         return slots.compress(scores.mean(axis=0) >= threshold)
 

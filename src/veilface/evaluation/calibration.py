@@ -10,7 +10,7 @@ from veilface.bulk.importing import Progress
 from veilface.core.errors import InvalidInputError
 from veilface.core.face import Floats
 from veilface.core.folders import StrPath
-from veilface.core.policy import HIGHEST_THRESHOLD, Policy
+from veilface.core.policy import FALSE_MATCH_RATE, HIGHEST_THRESHOLD, Policy
 from veilface.core.records import Skipped
 from veilface.evaluation.curves import Tally
 from veilface.evaluation.facesets import FaceSet
@@ -21,7 +21,6 @@ from veilface.evaluation.rounds import enrolment_sizes, rounds
 from veilface.evaluation.verification import Compared, compare, worst
 from veilface.gallery import Gallery
 
-FALSE_MATCH_RATE = 1e-4
 RATE_RANGE = (1e-9, 0.1)
 _STRICTER = 10  # Each of the 100 comparisons of an `identify` gets a tenth of `verify`'s rate.
 _STEPS = 1000  # Thresholds are rounded up to three decimals.

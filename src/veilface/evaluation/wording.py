@@ -4,10 +4,10 @@ from collections import Counter
 
 import numpy as np
 
+from veilface.core.policy import FALSE_MATCH_RATE
 from veilface.evaluation.intervals import Estimate
 from veilface.evaluation.results import Agreement, Evaluation, Figures, Verification
 
-FALSE_MATCH_AIM = 1e-4
 FALSE_ALARM_AIM = 1e-3
 TOLERABLE_MISSES = 0.1
 
@@ -60,13 +60,13 @@ def _security(measured: list[Verification]) -> str:
     seen = f"At the threshold {measured[0].threshold:.3f}, verify accepts " + (
         f"{one_in(rate.value)} of the impostors" if rate.value else "no impostor"
     )
-    aim = f"the aim of {one_in(FALSE_MATCH_AIM)}"
-    if rate.value > FALSE_MATCH_AIM:
+    aim = f"the aim of {one_in(FALSE_MATCH_RATE)}"
+    if rate.value > FALSE_MATCH_RATE:
         return (
             f"{seen}, which misses {aim}. Look for one person under two names among the worst "
             "errors, then run `veilface calibrate`."
         )
-    if rate.high > FALSE_MATCH_AIM:
+    if rate.high > FALSE_MATCH_RATE:
         return f"{seen}. These people are too few to prove {aim}: it could be {one_in(rate.high)}."
     return f"{seen}, which meets {aim}."
 

@@ -10,7 +10,15 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from veilface.core.errors import StorageError
-from veilface.core.tickets import EMPTY_GALLERY, ID_BYTES, PLACES, Change, Places, Version
+from veilface.core.tickets import (
+    EMPTY_GALLERY,
+    ID_BYTES,
+    NO_PLACES,
+    PLACES,
+    Change,
+    Places,
+    Version,
+)
 from veilface.storage.database import Database
 from veilface.storage.sealing import SealingKey
 from veilface.vaults.shared.ring import Words
@@ -100,7 +108,7 @@ class ShareStore:
             if len(change.erased):
                 records = change.erased["record"].tolist()
                 connection.execute(_tombstones.insert(), [{"record": r} for r in records])
-            held = [np.empty(0, PLACES)]
+            held = [NO_PLACES]
             for places, shares in self._staged(connection, change.after.id):
                 self._write(connection, change.after, places, shares)
                 held.append(places)

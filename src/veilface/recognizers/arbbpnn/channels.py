@@ -6,7 +6,6 @@ import numpy as np
 from veilface.core.face import Floats, Pixels
 
 HEIGHT, WIDTH = 88, 64
-CHANNELS = ("H", "S", "Y", "Cb", "Cr")
 _LUMA = (0.299, 0.587, 0.114)
 _GREY_SPREAD = 2  # Mean levels between R, G and B. Compression can leave this much in grey.
 _MIN_COLOUR = 3  # Levels of Cb and Cr that Y does not explain. Most faces have more.

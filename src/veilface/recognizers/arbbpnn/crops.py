@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from veilface.core.errors import NoFaceError, PhotoError, PoorQualityError
+from veilface.core.errors import NoFaceError, PoorQualityError
 from veilface.core.face import Pixels
 from veilface.recognizers.arbbpnn.channels import HEIGHT, WIDTH
 from veilface.vision import reading
@@ -22,12 +22,9 @@ def face_region(aligned: Pixels) -> Pixels:
 
 def ready_crop(photo: Photo) -> Pixels:
     """The whole picture. What cannot be a face is refused, but nothing checks that it is one."""
-    try:
+    with reading.naming(photo):
         pixels = reading.decode(reading.load(photo), _LONGEST)[0]
         _check(pixels)
-    except PhotoError as error:
-        error.photo = reading.label(photo)
-        raise
     height, width = pixels.shape[:2]
     scale = min(_LONGEST / max(height, width), 1)
     return _resized(pixels, round(width * scale), round(height * scale))
