@@ -1,25 +1,32 @@
 import os
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 
-from benchmarks import arbbpnn, cipher, enrolment, photo, search, startup
 from benchmarks.harness import heading, isolate
 
-BENCHMARKS = {
-    "photo": photo,
-    "search": search,
-    "enrolment": enrolment,
-    "startup": startup,
-    "cipher": cipher,
-    "arbbpnn": arbbpnn,
-}
+BENCHMARKS = [
+    "photo",
+    "search",
+    "enrolment",
+    "startup",
+    "cluster",
+    "service",
+    "watch",
+    "cipher",
+    "arbbpnn",
+    "edge_paper",
+]
 
-if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+if unknown := set(sys.argv[1:]).difference(BENCHMARKS):
     sys.exit(f"no benchmark {', '.join(unknown)}; choose from {', '.join(BENCHMARKS)}")
-os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # One core, for every child too.
+cores = os.sched_getaffinity(0)
 for name in sys.argv[1:] or BENCHMARKS:
+    benchmark = import_module(f"benchmarks.{name}")
+    # One core, for every child too, unless the benchmark is about several processes.
+    os.sched_setaffinity(0, cores if getattr(benchmark, "ALL_CORES", False) else {max(cores)})
     with tempfile.TemporaryDirectory() as scratch:
         isolate(Path(scratch))
-        heading(BENCHMARKS[name].__doc__)
-        BENCHMARKS[name].run(Path(scratch))
+        heading(benchmark.__doc__)
+        benchmark.run(Path(scratch))

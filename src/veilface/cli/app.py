@@ -15,18 +15,23 @@ from veilface.cli import (
     arbbpnn,
     attempts,
     cipher,
+    cluster,
     demo,
+    doors,
+    edge_paper,
     enrolling,
     evaluating,
     papers,
     people,
+    serving,
     upkeep,
 )
 from veilface.cli.output import Exit, complain
 from veilface.core.errors import EnrolmentRefusedError, VeilfaceError
 
 app = typer.Typer(name="veilface", no_args_is_help=True, pretty_exceptions_enable=False)
-for group in (demo, enrolling, attempts, people, evaluating, upkeep, cipher, arbbpnn, papers):
+_EVERYDAY = (demo, enrolling, attempts, people, serving, doors, evaluating, upkeep, cluster)
+for group in (*_EVERYDAY, cipher, arbbpnn, edge_paper, papers):
     app.add_typer(group.commands)
 
 

@@ -12,6 +12,7 @@ class Reason(StrEnum):
     AMBIGUOUS = "ambiguous"
     NOT_ALLOWED = "not_allowed"
     LOCKED = "locked"
+    NOT_LIVE = "not_live"
     # Nothing was decided. These are the `reason` of an error, never of a Decision.
     UNREADABLE = "unreadable"
     NO_FACE = "no_face"

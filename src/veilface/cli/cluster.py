@@ -1,0 +1,5 @@
+"""`cluster`."""
+
+import typer
+
+commands = typer.Typer()

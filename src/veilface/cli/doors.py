@@ -1,0 +1,5 @@
+"""`watch` and `events`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""The edge paper's commands."""
+
+import typer
+
+commands = typer.Typer()

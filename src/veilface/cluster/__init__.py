@@ -1,0 +1,1 @@
+"""The roles as separate processes, under a file that the operator signs."""

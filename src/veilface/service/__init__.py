@@ -1,0 +1,1 @@
+"""Face sign-in for applications and doors: REST, web pages, cameras and events."""
