@@ -1,0 +1,1 @@
+"""The edge paper's own scheme, as pure functions. docs/edge-paper.md has its equations."""
