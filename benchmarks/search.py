@@ -24,9 +24,9 @@ SHARES_MB = COUNT * 256 / 1e6
 def metered(match, spent):
     """Wrap `Node.match`, so that all the processor time of each node's own steps is added up."""
 
-    def steps(node, ticket, share):
+    def steps(node, *arguments):
         start, reply = time.process_time(), None
-        protocol = match(node, ticket, share)
+        protocol = match(node, *arguments)
         while True:
             try:
                 step = protocol.send(reply)

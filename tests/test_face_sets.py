@@ -10,6 +10,7 @@ from tests.support.command import veilface
 from tests.support.data import FACE_SETS, needs
 from tests.support.models import recognizer
 from veilface import Gallery, Key, PhotoError
+from veilface.authority.desk import Desk
 from veilface.authority.roster import Mode
 from veilface.bulk.parallel import each_photo
 from veilface.edge.turning import rotation
@@ -97,13 +98,12 @@ def test_a_personal_key_costs_nothing_and_nothing_passes_without_it(lfw_pairs, l
 
     with Gallery.create(folder, dimensions=128, threshold=threshold) as gallery:
         gallery.set_policy(replace(gallery.policy(), free_failures=99, lock_after=99))
-        edge, site = gallery._edge, gallery._site
         turned = [rotation(key, 128) @ vector for key, vector in zip(keys, enrolled, strict=True)]
-        offer = replace(edge.vectors(turned, len(keys)), keyed=True)
-        site.enrol([str(number) for number in range(len(keys))], Mode.NEW, (), offer)
+        offer = replace(gallery._edge.vectors(turned, len(keys)), keyed=True)
+        gallery._ask(Desk.enrol, offer, [str(number) for number in range(len(keys))], Mode.NEW, ())
 
         def attempt(number, key):
-            return site.verify(str(number), None, edge._shares(probes[number][None], key)).reason
+            return gallery.verify_vector(str(number), probes[number], key=key).reason
 
         missed_keyed = np.mean([attempt(n, key) != "match" for n, key in enumerate(keys)])
         others = [None, *(Key(bytes([1 + n]) * 32) for n in range(6))]

@@ -1,18 +1,23 @@
 """The one facade: it checks what it is given, and passes it from the edge to the gallery's site."""
 
+import copy
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace as changed
+from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
+import sqlalchemy as sa
 from numpy.typing import ArrayLike
 
+from veilface.authority.desk import Desk, Waived
+from veilface.authority.limits import Caller
 from veilface.authority.roster import Mode
 from veilface.bulk import importing
 from veilface.bulk.importing import ImportReport, Progress
@@ -24,17 +29,23 @@ from veilface.core.keys import Key
 from veilface.core.methods import METHODS, method_named
 from veilface.core.names import clean_name, clean_resources
 from veilface.core.policy import Policy
-from veilface.core.records import AuditEntry, Enrolment, Person, Status
+from veilface.core.records import AuditEntry, AuditQuery, Enrolment, Person, Status, StoreHealth
 from veilface.core.settings import Settings
 from veilface.edge.edge import Edge, Look
 from veilface.edge.keyfiles import load_key
-from veilface.embedded.site import Site, Waived, create_site
+from veilface.embedded.companions import Companion
+from veilface.embedded.site import LocalSite, create_site
 from veilface.recognizers.interface import Recognizer
 from veilface.recognizers.loading import load_recognizer
 from veilface.recognizers.vectors import MAX_PHOTOS, CosineMatcher
+from veilface.storage.database import FORMAT
+from veilface.storage.files import check_free
 
 if TYPE_CHECKING:
     from veilface.vision.reading import Photo
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 class Gallery:
@@ -45,11 +56,13 @@ class Gallery:
     or the path of a key file or of its QR code.
     """
 
-    def __init__(self, site: Site, models: StrPath | None) -> None:
+    def __init__(self, site: LocalSite, models: StrPath | None) -> None:
         """Use `create`, `open` or `restore`."""
         self._site = site
-        self._edge = Edge(site.ledger.settings, models)
-        self._shared = METHODS[site.ledger.settings.method].shared
+        self._caller = Caller()
+        self._edge = Edge(site.settings, models)
+        self._shared = METHODS[site.settings.method].shared
+        self._companions: dict[str, Companion] = {}
 
     @classmethod
     def create(
@@ -85,17 +98,20 @@ class Gallery:
     @classmethod
     def open(cls, path: StrPath | None = None, *, models: StrPath | None = None) -> Self:
         """`models` is needed only if they are no longer where the gallery remembers them."""
-        return cls(Site(gallery_folder(path)), models)
+        return cls(LocalSite(gallery_folder(path)), models)
 
     @classmethod
     def restore(cls, file: StrPath, path: StrPath | None = None, *, passphrase: str) -> Self:
         """Bring a backup back to a new folder, or its keys back to a gallery that lost them."""
         from veilface.embedded.backup import restore
+        from veilface.storage.archive import read_archive
 
-        restore(Path(file), gallery_folder(path), passphrase)
+        restore(read_archive(Path(file), passphrase), gallery_folder(path))
         return cls.open(path)
 
     def close(self) -> None:
+        while self._companions:
+            self._companions.popitem()[1].close()
         self._site.close()
 
     def __enter__(self) -> Self:
@@ -103,6 +119,12 @@ class Gallery:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def at(self, station: str, *, metered: bool = True) -> Self:
+        """The same gallery, for a caller that is audited, and limited, under a name of its own."""
+        view = copy.copy(self)
+        view._caller = Caller(clean_name(station, "station"), metered)
+        return view
 
     def enroll(
         self,
@@ -129,14 +151,14 @@ class Gallery:
         if not 1 <= len(photos) <= MAX_PHOTOS:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
         key = self._key(key)
-        new = self._site.check_room(name, mode, keyed=self._shared and key is not None)
+        new = self._ask(Desk.check_room, name, mode, self._shared and key is not None)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
         results = list(each_photo(partial(self._edge.look, key=key), photos))
         looks, used, skipped = importing.sort_out(labels, results)
         if not looks and isinstance(results[0], PhotoError):
             raise results[0]
         offer = self._edge.enrolment(looks, used, key, self.policy())
-        self._site.enrol_face(name, mode, resources, offer, Waived(twin, new_look))
+        self._ask(Desk.enrol_face, offer, name, mode, resources, Waived(twin, new_look))
         return Enrolment(name, new, len(used), tuple(skipped))
 
     def import_(
@@ -156,13 +178,13 @@ class Gallery:
         def enrol(name: str, looks: list[Look], labels: list[str], allow: Sequence[str]) -> None:
             offer = self._edge.enrolment(looks, labels, common_key, self.policy())
             if not dry_run:
-                return self._site.enrol_face(name, Mode.NEW, allow, offer)
-            self._site.screen(name, Mode.NEW, offer)
+                return self._ask(Desk.enrol_face, offer, name, Mode.NEW, allow, Waived())
+            self._ask(Desk.screen, offer, name, Mode.NEW, Waived())
             if self._shared:
                 rehearsal.admit(name, CosineMatcher().template(np.array([f for f, _ in looks])))
             return None
 
-        enrolled = self._site.enrolled(list(listing.people))
+        enrolled = self._ask(Desk.enrolled, list(listing.people))
         look = partial(self._edge.look, key=common_key)
         return importing.import_people(listing, enrolled, look, enrol, progress)
 
@@ -176,13 +198,15 @@ class Gallery:
     ) -> Decision:
         """Is this that person? With `resource`, they must also be allowed there."""
         name, resource = clean_name(name), _resource(resource)
-        return self._site.verify(name, resource, self._edge.probe(photo, self._key(key)))
+        return self._ask(Desk.verify, self._edge.probe(photo, self._key(key)), name, resource)
 
     def identify(
         self, photo: "Photo", *, resource: str | None = None, key: Key | StrPath | None = None
     ) -> Decision:
         """Who is this? With `resource`, only those allowed there are searched."""
-        return self._site.identify(_resource(resource), self._edge.probe(photo, self._key(key)))
+        return self._ask(
+            Desk.identify, self._edge.probe(photo, self._key(key)), _resource(resource)
+        )
 
     def identify_each(
         self,
@@ -196,7 +220,11 @@ class Gallery:
 
         resource, photos = _resource(resource), several(photos)
         for offer in each_photo(partial(self._edge.probe, key=self._key(key)), photos):
-            yield offer if isinstance(offer, PhotoError) else self._site.identify(resource, offer)
+            yield (
+                offer
+                if isinstance(offer, PhotoError)
+                else self._ask(Desk.identify, offer, resource)
+            )
 
     def enroll_vectors(
         self,
@@ -213,63 +241,143 @@ class Gallery:
         cleaned = [clean_name(name) for name in names]
         offer = self._edge.vectors(vectors, len(cleaned))
         if cleaned:
-            self._site.enrol(cleaned, _mode(add, replace), clean_resources(allow), offer)
+            self._ask(Desk.enrol, offer, cleaned, _mode(add, replace), clean_resources(allow))
 
     def verify_vector(
-        self, name: str, vector: ArrayLike, *, resource: str | None = None
+        self,
+        name: str,
+        vector: ArrayLike,
+        *,
+        resource: str | None = None,
+        key: Key | StrPath | None = None,
     ) -> Decision:
-        return self._site.verify(
-            clean_name(name), _resource(resource), self._edge.vectors([vector], 1)
-        )
+        name, resource = clean_name(name), _resource(resource)
+        offer = self._edge.vectors([vector], 1, None if key is None else self._key(key))
+        return self._ask(Desk.verify, offer, name, resource)
 
-    def identify_vector(self, vector: ArrayLike, *, resource: str | None = None) -> Decision:
-        return self._site.identify(_resource(resource), self._edge.vectors([vector], 1))
+    def identify_vector(
+        self, vector: ArrayLike, *, resource: str | None = None, key: Key | StrPath | None = None
+    ) -> Decision:
+        offer = self._edge.vectors([vector], 1, None if key is None else self._key(key))
+        return self._ask(Desk.identify, offer, _resource(resource))
 
     def people(self) -> list[Person]:
-        return self._site.people()
+        return self._ask(Desk.people)
+
+    def person(self, name: str) -> Person | None:
+        return self._ask(Desk.person, clean_name(name))
 
     def allow(self, name: str, resource: str) -> bool:
         """Return False if the person was allowed there already."""
-        return self._site.permit(clean_name(name), clean_name(resource, "resource"), allowed=True)
+        return self._ask(Desk.permit, clean_name(name), clean_name(resource, "resource"), True)
 
     def deny(self, name: str, resource: str) -> bool:
         """Return False if the person was not allowed there anyway."""
-        return self._site.permit(clean_name(name), clean_name(resource, "resource"), allowed=False)
+        return self._ask(Desk.permit, clean_name(name), clean_name(resource, "resource"), False)
 
     def forget(self, name: str) -> None:
         """Overwrite the person's name and shares. The audit trail keeps a random id."""
-        self._site.forget(clean_name(name))
+        self._ask(Desk.forget, clean_name(name))
+
+    def forget_unused(self, days: float) -> list[str]:
+        """Forget whoever was neither enrolled nor accepted in so many days; return their names."""
+        if not days > 0:
+            raise InvalidInputError("a retention period must be above 0 days")
+        return self._ask(Desk.forget_unused, float(days))
 
     def unlock(self, name: str) -> None:
-        self._site.unlock(clean_name(name))
+        self._ask(Desk.unlock, clean_name(name))
 
     def audit(self, *, last: int | None = None) -> list[AuditEntry]:
         """Check the whole trail and return it, or its `last` entries; raise if it was changed."""
-        if last is not None and last < 0:
-            raise InvalidInputError("last cannot be negative")
-        return self._site.audit(last)
+        return self._ask(Desk.audit, _count(last, "last")).trusted()
+
+    def find_audit(
+        self,
+        *,
+        name: str | None = None,
+        event: str | None = None,
+        outcome: str | None = None,
+        resource: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        before: int | None = None,
+        limit: int | None = 100,
+    ) -> list[AuditEntry]:
+        """The newest entries that fit, with numbers below `before`. Only these are checked."""
+        texts = {"name": name, "event": event, "outcome": outcome, "resource": resource}
+        name, event, outcome, resource = (_optional(text, what) for what, text in texts.items())
+        before, limit = _count(before, "before"), _count(limit, "limit")
+        query = AuditQuery(name, event, outcome, resource, since, until, before, limit)
+        return self._ask(Desk.find_audit, query)
+
+    def note(
+        self,
+        event: str,
+        outcome: str = "done",
+        *,
+        name: str | None = None,
+        resource: str | None = None,
+    ) -> None:
+        """Add an entry of your own to the audit trail. An unknown name is left out of it."""
+        event, outcome = clean_name(event, "event"), clean_name(outcome, "outcome")
+        self._ask(Desk.note, event, outcome, _optional(name, "name"), _resource(resource))
+
+    def health(self) -> tuple[StoreHealth, ...]:
+        """Whether each store answers. It is quick; `status` also opens every share."""
+        return self._ask(Desk.health)
 
     def status(self) -> Status:
         """Count what is enrolled, and check every stored share."""
-        return self._site.status()
+        census, settings, model = self._ask(Desk.census), self.settings, self.settings.model
+        return Status(
+            gallery=self._site.layout.folder,
+            keys=self._site.layout.keys,
+            format=FORMAT,
+            method=settings.method,
+            profile=settings.profile,
+            summary=self._site.summary,
+            model=model.name if model else None,
+            model_licence=model.licence if model else None,
+            dimensions=settings.dimensions,
+            policy=self.policy(),
+            **census._asdict(),
+        )
 
     def backup(self, file: StrPath, *, passphrase: str, overwrite: bool = False) -> None:
         """Write everything, keys included, to one encrypted file."""
-        from veilface.embedded.backup import back_up
-
-        back_up(self._site, Path(file), passphrase, overwrite=overwrite)
+        check_free(Path(file), overwrite=overwrite)
+        self._site.back_up(Path(file), passphrase)
 
     def policy(self) -> Policy:
-        return self._site.policy()
+        return self._ask(Desk.policy)
 
     def set_policy(self, policy: Policy) -> None:
         """Change the thresholds or the attempt limits. This is audited."""
-        self._site.set_policy(policy)
+        self._ask(Desk.set_policy, policy)
+
+    def companion(self, name: str, schema: sa.MetaData) -> Companion:
+        """A further store in this folder, with a key of its own. It is backed up with the rest."""
+        if name not in self._companions:
+            opened = Companion(self._site.layout, name, schema)
+            if self._companions.setdefault(name, opened) is not opened:
+                opened.close()  # Another thread was quicker.
+        return self._companions[name]
+
+    @property
+    def settings(self) -> Settings:
+        """What the gallery was when it was opened. `policy` may have changed since."""
+        return self._site.settings
 
     @property
     def recognizer(self) -> Recognizer:
         """What turns this gallery's photos into features. It is loaded when first needed."""
         return self._edge.recognizer
+
+    def _ask(
+        self, errand: Callable[Concatenate[Desk, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        return self._site.ask(self._caller, errand, *args, **kwargs)
 
     def _key(self, given: Key | StrPath | None) -> Key | None:
         key = None if given is None else load_key(given)
@@ -294,5 +402,15 @@ def _mode(add: bool, replace: bool) -> Mode:
     return Mode.ADD if add else Mode.REPLACE if replace else Mode.NEW
 
 
+def _optional(text: str | None, what: str) -> str | None:
+    return None if text is None else clean_name(text, what)
+
+
 def _resource(resource: str | None) -> str | None:
-    return None if resource is None else clean_name(resource, "resource")
+    return _optional(resource, "resource")
+
+
+def _count(number: int | None, what: str) -> int | None:
+    if number is not None and number < 0:
+        raise InvalidInputError(f"{what} cannot be negative")
+    return None if number is None else min(int(number), 1 << 62)

@@ -68,9 +68,8 @@ def test_a_node_in_another_epoch_refuses_everybody(folder, keys):
     """Its shares are sealed soundly under that epoch, so only the protocol can notice."""
     with Gallery.open(folder) as gallery:
         store = nodes_of(gallery)[2].store
-        block, store.epoch = store.read(0), b"e" * 16
-        context = store._context(b"block", bytes(8), block.records.tobytes())
-        sealed = store._key.seal(block.shares.tobytes(), context)
+        block, store.seals.epoch = store.read(0), b"e" * 16
+        sealed = store._row(0, block)["sealed"]
     sql(folder, "node-2", "UPDATE blocks SET sealed = ?", sealed)
     sql(folder, "node-2", "UPDATE facts SET value = ? WHERE name = 'epoch'", b"e" * 16)
     assert assert_refuses_everything(folder, "disagree") == ["node 2"]
@@ -114,7 +113,7 @@ def test_nodes_check_tickets_themselves(folder, keys):
             (Ticket(Purpose.IDENTIFY, version._replace(number=9), None), "version"),
         ]:
             with pytest.raises(ProtocolError, match=words):
-                node.match(ticket, bytes(128))
+                node.match(None, ticket, bytes(128))
 
 
 def test_editing_the_folder_cannot_bring_back_a_lower_threshold(folder, keys):

@@ -176,7 +176,7 @@ def test_a_node_sends_six_bytes_a_template(traffic):
 
 def test_masks_match_the_documented_vector():
     """docs/protocol.md gives these; they were worked out with the openssl command."""
-    session = Session(seat_of((1, 2, 3), 1), [b"\1" * 32] * 2, [b"\1" * 32] * 2)
+    session = Session(seat_of((1, 2, 3), 1), [b"\1" * 32] * 2, [b"\1" * 32] * 2, None)
     party = session.begin(View(b"\2" * 16, b"\3" * 16, 8065, b"\4" * 32))
     drawn = [party.set_streams[0].draw(np.empty(size, np.uint8)).tobytes() for size in (3, 13)]
     assert b"".join(drawn).hex() == "259c19f7609af4cbd36c0111158172a5"

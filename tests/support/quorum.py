@@ -10,6 +10,7 @@ from veilface.vaults.shared.intake import split
 from veilface.vaults.shared.matching import dot, join, match
 from veilface.vaults.shared.quorum import seat_of
 from veilface.vaults.shared.randomness import View, agree_keys
+from veilface.vaults.shared.workspace import Workspace
 from veilface.wire.local import run_locally
 
 # Ids out of order and with gaps, so that a position taken for an id shows.
@@ -19,7 +20,9 @@ QUORUMS = [(1, 2, 3), (9, 4, 15), (2, 11, 5, 7, 1), (15, 1, 8, 3, 12, 6, 10)]
 class Quorum:
     def __init__(self, ids=(1, 2, 3)):
         self.ids = ids
-        self.sessions = run_locally({node: agree_keys(seat_of(ids, node)) for node in ids})
+        self.sessions = run_locally(
+            {node: agree_keys(seat_of(ids, node), Workspace()) for node in ids}
+        )
         self.shares = {}
 
     def run(self, protocol, views=None):

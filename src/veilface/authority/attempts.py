@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from veilface.authority import limits, register
+from veilface.authority import register
 from veilface.authority.audit import Event
 from veilface.authority.ledger import Ledger
+from veilface.authority.limits import Caller, Tally
 from veilface.authority.register import Member
 from veilface.core.decision import Decision, Reason
 from veilface.core.errors import StorageError, UnavailableError
@@ -24,69 +25,71 @@ class Ask(NamedTuple):
     keyed: bool
 
 
-_CACHED_RESOURCES = 64
 _NO_MATCH = Decision(Reason.NO_MATCH, "the face does not match")
 _NOBODY = Decision(Reason.NO_MATCH, "the face matches nobody")
 _AMBIGUOUS = Decision(Reason.AMBIGUOUS, "the face matches more than one person; verify by name")
 
 
 class Attempts:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, caller: Caller) -> None:
         self._ledger = ledger
-        self._allowed: dict[str, Slots] = {}
-        self._allowed_as_of: object = None
+        self._caller = caller
 
     def verify(self, name: str, resource: str | None, ask: Ask) -> Decision:
         """An unknown name takes the same path, with no candidates, and gets the same answers."""
         ledger, lookup = self._ledger, self._ledger.lookup(name)
+        tally = Tally(self._caller, lookup)
         with ledger.database.transaction() as connection:
             member, ticket = self._claim(connection, lookup, Purpose.VERIFY)
-            obstacle = limits.obstacle(connection, ledger.settings.policy, lookup, ledger.edge)
+            obstacle = tally.charge(connection, ledger.settings.policy)
         event = Event("verify", person=member.id if member else None, resource=resource)
         if obstacle:
-            ledger.record(event._replace(outcome=Reason.LOCKED))
-            return Decision(Reason.LOCKED, obstacle)
+            return self._locked(event, obstacle)
 
-        hits = self._hits(ticket, ask, event)
-        with ledger.audited(durable=False) as (connection, events):
-            if member is None or member not in register.owners(connection, hits, ask.keyed):
+        matched = self._matched(ticket, ask, event, tally)
+        with ledger.audited(self._caller.edge, durable=False) as (connection, events):
+            if member is None or member not in matched:
                 decision = _NO_MATCH
-                limits.count_failure(connection, lookup, ledger.edge)
             elif resource is not None and not register.is_allowed(connection, member, resource):
                 decision = Decision(Reason.NOT_ALLOWED, f"not allowed at {resource}")
+                tally.no_failure(connection)
             else:
                 decision = _accept(member)
-                limits.reset(connection, lookup, ledger.edge)
+                tally.succeeded(connection)
             events.append(event._replace(outcome=decision.reason))
         return decision
 
     def identify(self, resource: str | None, ask: Ask) -> Decision:
-        with self._ledger.database.transaction() as connection:
-            ticket = self._search(connection, resource)
+        ledger, tally = self._ledger, Tally(self._caller, None)
+        with ledger.database.transaction() as connection:
+            version = ledger.version()
+            slots = None if resource is None else ledger.allowed_at(connection, resource)
+            obstacle = tally.charge(connection, ledger.settings.policy)
         event = Event("identify", resource=resource)
-        hits = self._hits(ticket, ask, event)
-        with self._ledger.audited(durable=False) as (connection, events):
-            matched = register.owners(connection, hits, ask.keyed)
+        if obstacle:
+            return self._locked(event, obstacle)
+
+        matched = self._matched(Ticket(Purpose.IDENTIFY, version, slots), ask, event, tally)
+        with ledger.audited(self._caller.edge, durable=False) as (connection, events):
             decision = _AMBIGUOUS if matched else _NOBODY
             if len(matched) == 1:
                 member = matched.pop()
                 decision, event = _accept(member), event._replace(person=member.id)
+                tally.succeeded(connection)
             events.append(event._replace(outcome=decision.reason))
         return decision
 
     def lookalikes(self, ask: Ask) -> set[str]:
         """The names that a face about to be enrolled would be identified as."""
-        with self._ledger.database.transaction() as connection:
+        with self._ledger.database.transaction():
             ticket = Ticket(Purpose.SCREEN, self._ledger.version(), None)
-        hits = self._hits(ticket, ask, Event("enroll"))
-        with self._ledger.database.transaction() as connection:
-            return {member.name for member in register.owners(connection, hits, ask.keyed)}
+        return {member.name for member in self._matched(ticket, ask, Event("enroll"))}
 
     def could_be(self, name: str, ask: Ask) -> bool:
         """Whether a further template resembles those that this name has, if it has any."""
         with self._ledger.database.transaction() as connection:
             member, ticket = self._claim(connection, self._ledger.lookup(name), Purpose.ADD)
-        return member is None or bool(self._hits(ticket, ask, Event("add", person=member.id)))
+        return member is None or bool(self._matched(ticket, ask, Event("add", person=member.id)))
 
     def _claim(
         self, connection: sa.Connection, lookup: bytes, purpose: Purpose
@@ -97,27 +100,31 @@ class Attempts:
             slots = places["slot"]
         return found.get(lookup), Ticket(purpose, self._ledger.version(), slots)
 
-    def _search(self, connection: sa.Connection, resource: str | None) -> Ticket:
-        version = self._ledger.version()
-        if resource is None:
-            return Ticket(Purpose.IDENTIFY, version, None)
-        as_of = (version, self._ledger.database.fact("permissions"))
-        if as_of != self._allowed_as_of or len(self._allowed) > _CACHED_RESOURCES:
-            self._allowed, self._allowed_as_of = {}, as_of
-        if resource not in self._allowed:
-            self._allowed[resource] = register.slots_allowed(connection, resource)
-        return Ticket(Purpose.IDENTIFY, version, self._allowed[resource])
-
-    def _hits(self, ticket: Ticket, ask: Ask, event: Event) -> list[int]:
-        """The slots that matched. An attempt that breaks off is audited too."""
+    def _matched(
+        self, ticket: Ticket, ask: Ask, event: Event, tally: Tally | None = None
+    ) -> set[Member]:
+        """An attempt that breaks off is audited too. It told nobody anything, so it is free."""
+        ledger, edge = self._ledger, self._caller.edge
         try:
             hits = ask.hits(ticket)
+            with ledger.database.transaction() as connection:
+                ledger.require(ticket.version)  # Or a slot might be somebody else's by now.
+                return register.owners(connection, map(int, hits), ask.keyed)
         except UnavailableError:
-            with suppress(StorageError):
-                self._ledger.record(event._replace(outcome=Reason.UNAVAILABLE))
+            with (
+                suppress(StorageError),
+                ledger.audited(edge, durable=False) as (connection, events),
+            ):
+                events.append(event._replace(outcome=Reason.UNAVAILABLE))
+                if tally:
+                    tally.no_failure(connection)
+                    tally.no_miss(connection)
             raise
-        return [int(slot) for slot in hits]
+
+    def _locked(self, event: Event, obstacle: str) -> Decision:
+        self._ledger.record(self._caller.edge, event._replace(outcome=Reason.LOCKED))
+        return Decision(Reason.LOCKED, obstacle)
 
 
 def _accept(member: Member) -> Decision:
-    return Decision(Reason.MATCH, f"the face matches {member.name}", member.name)
+    return Decision(Reason.MATCH, f"the face matches {member.name}", member.name, member.id)

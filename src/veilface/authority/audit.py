@@ -2,7 +2,6 @@
 
 import hmac
 import json
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -24,24 +23,22 @@ class Event(NamedTuple):
 
 
 class AuditTrail:
-    def __init__(self, key: bytes, anchor: Anchor, edge: str) -> None:
+    def __init__(self, key: bytes, anchor: Anchor) -> None:
         self.anchor = anchor
         self._key = key
-        self._edge = edge
 
-    def append(self, connection: sa.Connection, events: Iterable[Event]) -> Link:
-        """Return the new end, to be anchored once the transaction has committed."""
+    def append(self, connection: sa.Connection, entries: Iterable[tuple[int, Event, str]]) -> Link:
+        """Take events with their time and edge. Return the new end, to anchor once committed."""
         # Going on from the anchor leaves a gap for good where entries were cut off.
         link = self.anchor.read()
         latest = connection.execute(_LATEST).first()
         if latest and latest.number > link.number:
             link = Link(latest.number, latest.mac if isinstance(latest.mac, bytes) else START.mac)
-        now = time.time_ns() // 10**6
 
         def rows() -> Iterator[tuple[object, ...]]:
             nonlocal link
-            for event in events:
-                fields = (link.number + 1, now, *event, self._edge, link.mac)
+            for milliseconds, event, edge in entries:
+                fields = (link.number + 1, milliseconds, *event, edge, link.mac)
                 link = Link(link.number + 1, self.mac(fields))
                 yield (*fields, link.mac)
 

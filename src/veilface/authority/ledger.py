@@ -1,18 +1,21 @@
 """The authority's store. Whatever changes in it is audited in the same transaction."""
 
 import hmac
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
 
+from veilface.authority import register
 from veilface.authority.anchor import START, Anchor
 from veilface.authority.audit import AuditTrail, Event
+from veilface.authority.limits import Caller
 from veilface.authority.schema import changes, schema
+from veilface.core.errors import OvertakenError
 from veilface.core.policy import Policy
 from veilface.core.settings import Settings
 from veilface.core.tickets import (
@@ -21,33 +24,37 @@ from veilface.core.tickets import (
     PLACES,
     Change,
     Places,
+    Slots,
     Version,
     random_id,
+    without,
 )
 from veilface.storage.database import Database
+from veilface.storage.engines import Place
 from veilface.storage.sealing import SealingKey
 
-LOCAL_EDGE = "local"
+_CACHED_RESOURCES = 64
 
 
 class Ledger:
     def __init__(self, database: Database, key: SealingKey, anchor: Anchor) -> None:
         self.database = database
-        self.edge = LOCAL_EDGE
-        self.trail = AuditTrail(key.derive("audit"), anchor, self.edge)
+        self.trail = AuditTrail(key.derive("audit"), anchor)
         self._lookup_key = key.derive("names")
         self._naming_key = key.derive("naming")
         self._key = key
         self._settings_as_of: Version | None = None
+        self._allowed: dict[str, Slots] = {}
+        self._allowed_as_of: object = None
         with database.transaction():
             self.version()
 
     @classmethod
     def create(
-        cls, path: Path, key: SealingKey, anchor: Anchor, settings: Settings, gallery_id: str
+        cls, place: Place, key: SealingKey, anchor: Anchor, settings: Settings, gallery_id: str
     ) -> Self:
         database = Database.create(
-            path,
+            place,
             schema,
             gallery=gallery_id.encode(),
             settings=key.seal(settings.encode(), _context(EMPTY_GALLERY)),
@@ -56,7 +63,7 @@ class Ledger:
         )
         anchor.write(START)
         ledger = cls(database, key, anchor)
-        ledger.record(Event("init"), durable=True)
+        ledger.record(Caller().edge, Event("init"), durable=True)
         return ledger
 
     def lookup(self, name: str) -> bytes:
@@ -67,16 +74,18 @@ class Ledger:
         return hmac.digest(self._naming_key, f"{person} ".encode() + name, "sha256")
 
     @contextmanager
-    def audited(self, *, durable: bool) -> Iterator[tuple[sa.Connection, list[Event]]]:
+    def audited(self, edge: str, *, durable: bool) -> Iterator[tuple[sa.Connection, list[Event]]]:
         """A transaction, and a list for the events that describe it."""
         events: list[Event] = []
-        with self.database.transaction(durable=durable) as connection:
-            yield connection, events
-            end = self.trail.append(connection, events)
-        self.trail.anchor.write(end)
+        with self.database.turn:
+            with self.database.transaction(durable=durable) as connection:
+                yield connection, events
+                now = time.time_ns() // 10**6
+                end = self.trail.append(connection, ((now, event, edge) for event in events))
+            self.trail.anchor.write(end)
 
-    def record(self, event: Event, *, durable: bool = False) -> None:
-        with self.audited(durable=durable) as (_, events):
+    def record(self, edge: str, event: Event, *, durable: bool = False) -> None:
+        with self.audited(edge, durable=durable) as (_, events):
             events.append(event)
 
     def version(self) -> Version:
@@ -88,13 +97,27 @@ class Ledger:
             self.settings, self._settings_as_of = Settings.decode(opened), version
         return version
 
+    def require(self, version: Version) -> None:
+        """Another process of the authority may have moved on."""
+        if self.version() != version:
+            raise OvertakenError("the gallery changed meanwhile; try again")
+
+    def allowed_at(self, connection: sa.Connection, resource: str) -> Slots:
+        """As of the latest call of `version`."""
+        as_of = (self._settings_as_of, self.database.fact("permissions"))
+        if as_of != self._allowed_as_of or len(self._allowed) > _CACHED_RESOURCES:
+            self._allowed, self._allowed_as_of = {}, as_of
+        if resource not in self._allowed:
+            self._allowed[resource] = register.slots_allowed(connection, resource)
+        return self._allowed[resource]
+
     def next_change(self, added: Places = NO_PLACES, erased: Places = NO_PLACES) -> Change:
         before = self.version()
         return Change(before, Version(before.number + 1, random_id()), added, erased)
 
-    def set_policy(self, policy: Policy) -> None:
+    def set_policy(self, edge: str, policy: Policy) -> None:
         """It is a step in the history, so that every process notices."""
-        with self.audited(durable=True) as (connection, events):
+        with self.audited(edge, durable=True) as (connection, events):
             self.advance(connection, self.next_change(), policy)
             told = f"verify {policy.verify:.3f}, identify {policy.identify:.3f}"
             events.append(Event("policy", told))
@@ -115,24 +138,26 @@ class Ledger:
         connection.execute(changes.insert(), row)
         self.database.set_fact("version", change.after.encode())
 
+    def news(self, since: Version) -> Change:
+        """All that has happened since, as one change. For a version never seen here, all of it."""
+        with self.database.transaction() as connection:
+            now = self.version()
+            if since != now and not self._has_passed(connection, since):
+                since = EMPTY_GALLERY
+            later = sa.select(changes.c.added, changes.c.erased).order_by(changes.c.number)
+            steps = connection.execute(later.where(changes.c.number > since.number)).all()
+        added = np.frombuffer(b"".join(step.added for step in steps), PLACES)
+        erased = np.frombuffer(b"".join(step.erased for step in steps), PLACES)
+        return Change(since, now, without(added, erased), erased)
+
     def has_passed(self, version: Version) -> bool:
         """Whether the gallery was once at this version."""
-        step = sa.select(changes.c.before).where(changes.c.number == version.number + 1)
         with self.database.transaction() as connection:
-            return bool(connection.scalar(step) == version.encode())
+            return self._has_passed(connection, version)
 
-    def history(self, after: int) -> list[Change]:
-        later = sa.select(changes).where(changes.c.number > after).order_by(changes.c.number)
-        with self.database.transaction() as connection:
-            return [
-                Change(
-                    Version.decode(row.before),
-                    Version.decode(row.after),
-                    np.frombuffer(row.added, PLACES),
-                    np.frombuffer(row.erased, PLACES),
-                )
-                for row in connection.execute(later)
-            ]
+    def _has_passed(self, connection: sa.Connection, version: Version) -> bool:
+        step = sa.select(changes.c.before).where(changes.c.number == version.number + 1)
+        return bool(connection.scalar(step) == version.encode())
 
 
 def _context(version: Version) -> bytes:

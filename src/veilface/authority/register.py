@@ -2,22 +2,20 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from veilface.authority.schema import people, permissions, templates
+from veilface.authority.schema import audit, people, permissions, templates
 from veilface.core.errors import ProtocolError
 from veilface.core.records import Person
 from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
-from veilface.storage.database import insert_rows
+from veilface.storage.database import insert_rows, key_batches
 
-T = TypeVar("T")
 Vouch = Callable[[str, bytes], bytes]
-_KEYS_PER_QUERY = 900
 _MEMBER = (people.c.number, people.c.id, people.c.name)
 _KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
 _BY_LOOKUP = sa.select(people.c.lookup, *_MEMBER).where(people.c.lookup.in_(_KEYS))
@@ -44,8 +42,8 @@ class Member(NamedTuple):
 def find(connection: sa.Connection, lookups: Sequence[bytes]) -> dict[bytes, Member]:
     return {
         lookup: Member(number, person, name.decode())
-        for keys in _batches(lookups)
-        for lookup, number, person, name in connection.execute(_BY_LOOKUP, {"keys": keys})
+        for keys in key_batches(lookups)
+        for lookup, number, person, name in connection.execute(_BY_LOOKUP, keys)
     }
 
 
@@ -69,16 +67,16 @@ def owners(connection: sa.Connection, slots: Iterable[int], keyed: bool) -> set[
 def places_of(connection: sa.Connection, members: Iterable[Member]) -> dict[int, Places]:
     """Each member's templates, by the member's number."""
     found = defaultdict(list)
-    for keys in _batches([member.number for member in members]):
-        for slot, record, person, _ in connection.execute(_PLACES, {"keys": keys}):
+    for keys in key_batches([member.number for member in members]):
+        for slot, record, person, _ in connection.execute(_PLACES, keys):
             found[person].append((slot, record))
     return {person: np.array(rows, PLACES) for person, rows in found.items()}
 
 
 def is_keyed(connection: sa.Connection, members: Iterable[Member]) -> set[bool]:
     """Whether these members' templates are turned by personal keys."""
-    batches = _batches([member.number for member in members])
-    return {row.keyed for keys in batches for row in connection.execute(_PLACES, {"keys": keys})}
+    batches = key_batches([member.number for member in members])
+    return {row.keyed for keys in batches for row in connection.execute(_PLACES, keys)}
 
 
 def occupied(connection: sa.Connection) -> list[tuple[int, bytes, int]]:
@@ -162,9 +160,11 @@ def slots_allowed(connection: sa.Connection, resource: str) -> Slots:
     return np.sort(np.array(slots.all(), np.int64))
 
 
-def everybody(connection: sa.Connection) -> list[Person]:
+def describe(connection: sa.Connection, lookup: bytes | None = None) -> list[Person]:
+    """Everybody, or only the one with this name."""
+    wanted = [] if lookup is None else [people.c.lookup == lookup]
     allowed = defaultdict(list)
-    for resource, person in connection.execute(sa.select(permissions)):
+    for resource, person in connection.execute(sa.select(permissions).join(people).where(*wanted)):
         allowed[person].append(resource)
     keys = sa.func.count().filter(templates.c.keyed)
     counted = sa.select(*_MEMBER, people.c.enrolled, sa.func.count(), keys).join(templates)
@@ -178,10 +178,22 @@ def everybody(connection: sa.Connection) -> list[Person]:
             datetime.fromtimestamp(enrolled, UTC),
         )
         for number, person, name, enrolled, count, keyed in connection.execute(
-            counted.group_by(people.c.number)
+            counted.where(*wanted).group_by(people.c.number)
         )
     ]
     return sorted(found, key=lambda person: (person.name.casefold(), person.name))
+
+
+def unused(connection: sa.Connection, since: float) -> list[str]:
+    used = sa.select(audit.c.person).where(
+        audit.c.time >= int(since * 1000),
+        (audit.c.outcome == "match") | audit.c.event.in_(["add", "replace"]),
+    )
+    recent = set(connection.scalars(used.distinct()))
+    old = sa.select(people.c.id, people.c.name).where(
+        people.c.enrolled < since, ~people.c.forgotten
+    )
+    return sorted(name.decode() for person, name in connection.execute(old) if person not in recent)
 
 
 def totals(connection: sa.Connection) -> tuple[int, int]:
@@ -196,8 +208,3 @@ def totals(connection: sa.Connection) -> tuple[int, int]:
 def _next_number(connection: sa.Connection, column: sa.ColumnElement[int]) -> int:
     highest = connection.scalar(sa.select(sa.func.max(column)))
     return 0 if highest is None else highest + 1
-
-
-def _batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    for start in range(0, len(items), _KEYS_PER_QUERY):
-        yield items[start : start + _KEYS_PER_QUERY]

@@ -15,7 +15,7 @@ from veilface.authority.ledger import Ledger
 from veilface.authority.register import Member
 from veilface.core.errors import AlreadyEnrolledError, EnrolmentRefusedError, UnknownPersonError
 from veilface.core.policy import MAX_TEMPLATES
-from veilface.core.tickets import NO_PLACES, Change, random_id
+from veilface.core.tickets import NO_PLACES, Change, Places, random_id
 
 
 class Mode(StrEnum):
@@ -39,8 +39,9 @@ class Plan:
 
 
 class Roster:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, edge: str) -> None:
         self._ledger = ledger
+        self._edge = edge
 
     def plan(self, names: Sequence[str], mode: Mode, keyed: bool) -> Plan:
         counts = Counter(names)
@@ -74,7 +75,8 @@ class Roster:
 
     def commit(self, plan: Plan, allow: Sequence[str]) -> None:
         newcomers = {key: name for name, key in plan.lookups.items() if key not in plan.known}
-        with self._ledger.audited(durable=True) as (connection, events):
+        with self._ledger.audited(self._edge, durable=True) as (connection, events):
+            self._ledger.require(plan.change.before)
             members = plan.known | register.add_people(
                 connection, newcomers, int(time.time()), self._ledger.vouch
             )
@@ -96,19 +98,20 @@ class Roster:
             register.grant(connection, granted)
             events += self._note("allow", granted)
 
-    def forget(self, name: str) -> None:
-        with self._ledger.audited(durable=True) as (connection, events):
-            member = self._member(connection, name)
-            places = register.places_of(connection, [member])[member.number]
-            register.free_slots(connection, places)
-            register.remove_person(connection, member, self._ledger.vouch)
-            limits.unlock(connection, [self._ledger.lookup(name)])
-            self._ledger.advance(connection, self._ledger.next_change(erased=places))
-            events.append(Event("forget", person=member.id))
+    def forget(self, names: Sequence[str]) -> None:
+        with self._ledger.audited(self._edge, durable=True) as (connection, events):
+            members = [self._member(connection, name) for name in names]
+            places = np.concatenate([*register.places_of(connection, members).values()])
+            events += self._erase(connection, places, members)
+
+    def unused(self, days: float) -> list[str]:
+        """Who has been neither enrolled nor accepted for so long."""
+        with self._ledger.database.transaction() as connection:
+            return register.unused(connection, max(0, time.time() - days * 86_400))
 
     def permit(self, name: str, resource: str, *, allowed: bool) -> bool:
         """Return whether that changed anything."""
-        with self._ledger.audited(durable=True) as (connection, events):
+        with self._ledger.audited(self._edge, durable=True) as (connection, events):
             member = self._member(connection, name)
             if register.is_allowed(connection, member, resource) == allowed:
                 return False
@@ -120,7 +123,7 @@ class Roster:
         return True
 
     def unlock(self, name: str) -> None:
-        with self._ledger.audited(durable=True) as (connection, events):
+        with self._ledger.audited(self._edge, durable=True) as (connection, events):
             events.append(Event("unlock", person=self._member(connection, name).id))
             limits.unlock(connection, [self._ledger.lookup(name)])
 
@@ -128,6 +131,17 @@ class Roster:
         with self._ledger.database.transaction() as connection:
             found = register.find(connection, [self._ledger.lookup(name) for name in names])
         return {member.name for member in found.values()}
+
+    def _erase(
+        self, connection: sa.Connection, places: Places, members: Sequence[Member]
+    ) -> list[Event]:
+        """`members` are those who have no other templates than these."""
+        register.free_slots(connection, places)
+        for member in members:
+            register.remove_person(connection, member, self._ledger.vouch)
+        limits.unlock(connection, [self._ledger.lookup(member.name) for member in members])
+        self._ledger.advance(connection, self._ledger.next_change(erased=places))
+        return [Event("forget", person=member.id) for member in members]
 
     def _note(self, event: str, pairs: Sequence[tuple[Member, str]]) -> list[Event]:
         self._ledger.database.set_fact("permissions", random_id())  # Outdates cached candidates.

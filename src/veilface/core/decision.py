@@ -1,6 +1,6 @@
 """The answer to an attempt."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -28,6 +28,7 @@ class Decision:
     reason: Reason
     message: str
     person: str | None = None
+    person_id: str | None = field(default=None, compare=False)
 
     @property
     def accepted(self) -> bool:

@@ -108,6 +108,10 @@ class ProtocolError(UnavailableError):
     """The nodes disagreed, or rejected what they were sent."""
 
 
+class OvertakenError(ProtocolError):
+    """The gallery changed during the operation, which can simply be tried again."""
+
+
 class TamperedAuditError(VeilfaceError):
     """The audit trail was changed. `entries` holds what is left, which cannot be trusted."""
 

@@ -28,9 +28,10 @@ class Learner(Protocol):
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Shares:
-    """For nodes. Each call of `split` shares those vectors afresh, one share for each node."""
+    """For nodes. Each call of `split` shares some of the vectors afresh among so many nodes."""
 
-    split: Callable[[slice], Sequence[bytes]]
+    split: Callable[[slice, int], Sequence[bytes]]
+    count: int
     keyed: bool = False  # Turned by a personal key.
 
 
@@ -44,4 +45,13 @@ class Features:
     keyed = False
 
 
-Offer = Shares | Features
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """For a cluster's authority, in place of the shares that the edge has left with the nodes."""
+
+    id: bytes
+    quorum: tuple[int, ...]
+    keyed: bool
+
+
+Offer = Shares | Features | Receipt

@@ -30,6 +30,10 @@ class Policy:
     free_failures: int = 5
     retry_seconds: float = 30
     lock_after: int = 50
+    # For each credential that comes over the network.
+    misses_per_minute: int = 30
+    misses_per_day: int = 500
+    answers_per_minute: int = 600  # From each node of a cluster.
 
     def threshold(self, purpose: Purpose, templates: int) -> float:
         """Each further template is one more chance of a false match, so the bar rises."""

@@ -47,6 +47,18 @@ class AuditEntry:
 
 
 @dataclass(frozen=True, slots=True)
+class AuditQuery:
+    name: str | None
+    event: str | None
+    outcome: str | None
+    resource: str | None
+    since: datetime | None
+    until: datetime | None
+    before: int | None  # An entry's number.
+    limit: int | None
+
+
+@dataclass(frozen=True, slots=True)
 class StoreHealth:
     name: str
     problem: str | None

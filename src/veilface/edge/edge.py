@@ -25,8 +25,6 @@ from veilface.vaults.shared.quantising import quantise
 if TYPE_CHECKING:
     from veilface.vision.reading import Photo
 
-QUORUM = 3
-
 
 class Look(NamedTuple):
     """One photo of an enrolment."""
@@ -85,10 +83,10 @@ class Edge:
             return self._shares(matcher.template(features)[None], key)
         return self._features(features, key)
 
-    def vectors(self, vectors: object, count: int) -> Shares:
+    def vectors(self, vectors: object, count: int, key: Key | None = None) -> Shares:
         if not self._shared:
             raise InvalidInputError(f"the method {self._settings.method} takes photos, not vectors")
-        return self._shares(checked_rows(vectors, count, self._settings.dimensions), None)
+        return self._shares(checked_rows(vectors, count, self._settings.dimensions), key)
 
     @property
     def _judge(self) -> Recognizer:
@@ -112,8 +110,8 @@ class Edge:
 
     def _shares(self, rows: Floats, key: Key | None) -> Shares:
         turned = rows @ rotation(key, rows.shape[1]).T if key else rows
-        return Shares(partial(_split, turned), keyed=key is not None)
+        return Shares(partial(_split, turned), len(rows), keyed=key is not None)
 
 
-def _split(rows: Floats, part: slice) -> list[bytes]:
-    return split(quantise(normalised(rows[part])), QUORUM)
+def _split(rows: Floats, part: slice, nodes: int) -> list[bytes]:
+    return split(quantise(normalised(rows[part])), nodes)

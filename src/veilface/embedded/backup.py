@@ -1,42 +1,51 @@
 """Backing up an embedded gallery with its keys, and bringing it back."""
 
+import re
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
+
+import sqlalchemy as sa
 
 from veilface.authority.anchor import START, Link
 from veilface.authority.audit import Event
+from veilface.authority.desk import Desk
 from veilface.authority.ledger import Ledger
-from veilface.core.errors import GalleryExistsError, InvalidInputError, StorageError
+from veilface.authority.limits import Caller
+from veilface.core.errors import GalleryExistsError, StorageError
+from veilface.embedded.companions import Companion
 from veilface.embedded.layout import (
     AUTHORITY,
-    NODES,
-    VAULT,
     Layout,
     building,
     holds_gallery,
     open_authority,
 )
-from veilface.embedded.site import Site
-from veilface.storage.archive import read_archive, write_archive
+from veilface.embedded.site import LocalSite
+from veilface.storage.archive import write_archive
 from veilface.storage.database import Database
 from veilface.storage.files import write_whole
 from veilface.storage.lock import locked
 from veilface.storage.sealing import SealingKey
 
 
-def back_up(site: Site, file: Path, passphrase: str, *, overwrite: bool) -> None:
-    if file.exists() and not (overwrite and file.is_file()):
-        raise InvalidInputError(f"{file} exists; choose another name, or pass --overwrite")
-    write_archive(file, passphrase, _members(site))
-    with site.turn:
-        site.ledger.record(Event("backup"))
+def back_up(site: LocalSite, file: Path, passphrase: str) -> None:
+    write_archive(file, passphrase, chain(_members(site), companion_members(site.layout)))
+    site.ask(Caller(), Desk.note, "backup", "done", None, None)
 
 
-def _members(site: Site) -> Iterator[tuple[str, bytes]]:
+def companion_members(layout: Layout) -> Iterator[tuple[str, bytes]]:
+    for name in layout.companions():
+        with closing(Companion(layout, name, sa.MetaData())) as companion:
+            yield f"{name}.key", companion.key.secret
+            yield f"{name}.db", companion.database.snapshot()
+
+
+def _members(site: LocalSite) -> Iterator[tuple[str, bytes]]:
     """One moment of the whole gallery. Attempts wait for the copying, not for the encryption."""
     with site.turn:
-        for store in site.status().stores:
+        for store in site.ask(Caller(), Desk.census).stores:
             if store.problem:
                 raise StorageError(f"no backup was made, as {store.name} fails: {store.problem}")
         yield "id", site.layout.id.encode()
@@ -49,9 +58,8 @@ def _members(site: Site) -> Iterator[tuple[str, bytes]]:
             yield f"{party}.db", database.snapshot()
 
 
-def restore(file: Path, folder: Path, passphrase: str) -> None:
+def restore(members: dict[str, bytes], folder: Path) -> None:
     """This never overwrites a gallery. One that has lost its keys gets only those."""
-    members = read_archive(file, passphrase)
     if holds_gallery(folder):
         _restore_keys(members, folder)
         return
@@ -62,7 +70,7 @@ def restore(file: Path, folder: Path, passphrase: str) -> None:
             write_whole(layout.database(party), members[f"{party}.db"])
         with closing(Database.open(layout.database(AUTHORITY))) as database:
             ledger = Ledger(database, SealingKey(members[f"{AUTHORITY}.key"]), layout.anchor)
-            with ledger.audited(durable=True) as (_, events):
+            with ledger.audited(Caller().edge, durable=True) as (_, events):
                 database.set_fact("gallery", layout.id.encode())  # The original may live on.
                 events.append(Event("restore"))
 
@@ -87,12 +95,11 @@ def _restore_keys(members: dict[str, bytes], folder: Path) -> None:
             if not _is_anchored(layout):
                 same_trail = members["id"] == layout.id.encode()
                 layout.anchor.write(Link.decode(members["anchor"]) if same_trail else START)
-            ledger.record(Event("restore", "keys"), durable=True)
+            ledger.record(Caller().edge, Event("restore", "keys"), durable=True)
 
 
 def _parties(members: dict[str, bytes]) -> list[str]:
-    known = (AUTHORITY, VAULT, *(f"node-{node}" for node in NODES))
-    return [party for party in known if f"{party}.db" in members]
+    return [found[1] for name in members if (found := re.fullmatch(r"([\w-]+)\.db", name))]
 
 
 def _save_keys(members: dict[str, bytes], layout: Layout) -> bool:

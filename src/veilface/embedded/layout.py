@@ -18,6 +18,7 @@ from veilface.storage.lock import locked
 NODES = (1, 2, 3)
 AUTHORITY = "authority"
 VAULT = "vault"
+PARTIES = (AUTHORITY, VAULT, *(f"node-{node}" for node in NODES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,9 @@ class Layout:
     def key(self, party: str) -> Path:
         return self.keys / f"{party}.key"
 
+    def companions(self) -> list[str]:
+        return sorted({path.stem for path in self.stores.glob("*.db")}.difference(PARTIES))
+
 
 def stores_in(folder: Path) -> Path:
     return folder / "stores"
@@ -57,7 +61,7 @@ def open_authority(folder: Path) -> tuple[Layout, Database]:
         with database.transaction():
             gallery_id = database.fact("gallery").decode(errors="replace")
         if not re.fullmatch("[0-9a-f]{32}", gallery_id):
-            raise StorageError(f"{database.path} is damaged: its id is not one; restore a backup")
+            raise StorageError(f"{database.name} is damaged: its id is not one; restore a backup")
     except StorageError:
         database.close()
         raise

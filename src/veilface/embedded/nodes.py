@@ -3,27 +3,26 @@
 from contextlib import ExitStack
 
 from veilface.authority.ledger import Ledger
-from veilface.core.errors import ProtocolError, StorageError, UnavailableError
+from veilface.core.errors import StorageError, UnavailableError
 from veilface.core.offers import Shares
 from veilface.core.records import StoreHealth
 from veilface.core.tickets import Change, Slots, Ticket, Version, random_id
 from veilface.embedded.layout import NODES, Layout
 from veilface.node.node import Node
-from veilface.node.store import BLOCK, ShareStore
+from veilface.node.store import BLOCK, ShareStore, create_store
 from veilface.storage.database import Database
 from veilface.storage.sealing import SealingKey
 from veilface.vaults.shared.matching import join
 from veilface.vaults.shared.quantising import padded_width
+from veilface.vaults.shared.randomness import Session
 from veilface.wire.local import run_locally
 
 
-def create_nodes(layout: Layout, dimensions: int) -> None:
+def create_nodes(layout: Layout) -> None:
     epoch = random_id()
     for node in NODES:
-        key = SealingKey.generate()
-        key.save(layout.key(f"node-{node}"))
-        path = layout.database(f"node-{node}")
-        ShareStore.create(path, key, node, padded_width(dimensions), epoch).database.close()
+        SealingKey.generate().save(layout.key(f"node-{node}"))
+        create_store(layout.database(f"node-{node}"), epoch)
 
 
 class LocalNodes:
@@ -34,23 +33,25 @@ class LocalNodes:
         self._ledger = ledger
         self._keys = {node: SealingKey.load(layout.key(f"node-{node}")) for node in NODES}
         self._open: dict[int, Node] = {}
+        self._sessions: dict[int, Session] = {}
 
     def match(self, ticket: Ticket, offer: Shares) -> Slots:
-        sent = zip(self._quorum(ticket.version), offer.split(slice(1)), strict=True)
-        answers = [*run_locally({n.id: n.match(ticket, share) for n, share in sent}).values()]
-        hits = join(answers)
-        if ticket.candidates is None:
-            return hits
-        if answers[0].candidates != len(ticket.candidates):
-            raise ProtocolError("the nodes answered about other candidates")
-        return ticket.candidates[hits]
+        sent = zip(self._quorum(ticket.version), offer.split(slice(1), len(NODES)), strict=True)
+        steps = {n.id: n.match(self._sessions[n.id], ticket, share) for n, share in sent}
+        answers = [*run_locally(steps).values()]
+        return ticket.slots(answers[0].candidates, join(answers))
 
     def stage(self, change: Change, offer: Shares) -> None:
         for start in range(0, len(change.added), BLOCK):
             rows, attempt = slice(start, start + BLOCK), random_id()
-            sent = zip(self._quorum(change.before), offer.split(rows), strict=True)
+            sent = zip(self._quorum(change.before), offer.split(rows, len(NODES)), strict=True)
             run_locally(
-                {n.id: n.enrol(attempt, change.after.id, change.added[rows], s) for n, s in sent}
+                {
+                    n.id: n.enrol(
+                        self._sessions[n.id], attempt, change.after, change.added[rows], s
+                    )
+                    for n, s in sent
+                }
             )
 
     def settle(self, *, scrub: bool) -> None:
@@ -67,14 +68,14 @@ class LocalNodes:
         if failure:
             raise failure
 
-    def health(self, templates: int) -> tuple[StoreHealth, ...]:
+    def health(self, templates: int | None) -> tuple[StoreHealth, ...]:
         problems: dict[int, str | None] = dict.fromkeys(NODES)
         epochs = {}
         for number in NODES:
             try:
                 node = self.node(number, self._version())
-                epochs[number] = node.store.epoch
-                if (held := node.count_stored()) != templates:
+                epochs[number] = node.store.seals.epoch
+                if templates is not None and (held := node.count_stored()) != templates:
                     raise StorageError(f"it holds {held} of {templates} shares; restore a backup")
             except UnavailableError as error:
                 problems[number] = str(error)
@@ -97,7 +98,7 @@ class LocalNodes:
             self._open[number] = Node(number, store, self._ledger.settings.policy)
         node = self._open[number]
         node.policy = self._ledger.settings.policy
-        node.catch_up(version, self._ledger.history)
+        node.catch_up(version, self._ledger.news)
         return node
 
     def databases(self) -> dict[str, Database]:
@@ -109,8 +110,8 @@ class LocalNodes:
 
     def _quorum(self, version: Version) -> list[Node]:
         nodes = [self.node(number, version) for number in NODES]
-        if any(node.needs_keys for node in nodes):
-            run_locally({node.id: node.agree_keys(NODES) for node in nodes})
+        if not self._sessions or any(session.spent for session in self._sessions.values()):
+            self._sessions = run_locally({node.id: node.agree_keys(NODES) for node in nodes})
         return nodes
 
     def _version(self) -> Version:

@@ -93,10 +93,10 @@ class LocalVault:
         if scrub:
             self._vault.database.scrub()
 
-    def health(self, templates: int) -> tuple[StoreHealth, ...]:
+    def health(self, templates: int | None) -> tuple[StoreHealth, ...]:
         try:
             self._follow()
-            for held in self._slots.values():
+            for held in self._slots.values() if templates else ():
                 self._vault.get(held.record)
         except UnavailableError as error:
             return (StoreHealth(VAULT, str(error)),)

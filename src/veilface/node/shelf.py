@@ -62,7 +62,7 @@ class Shelf:
 
     def refresh(self, version: Version) -> None:
         """Note what the store, which is now at `version`, has changed."""
-        for number in self._store.blocks_since(self.version.number):
+        for number in self._store.blocks_since(self.version.number or -1):
             index, start = divmod(number * BLOCK, _SEGMENT)
             while index >= len(self._segments):
                 self._segments.append(_Segment(self._store.width))

@@ -1,69 +1,60 @@
-"""One party's SQLite database."""
+"""One party's database."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import lru_cache
 from itertools import islice
-from pathlib import Path
-from typing import Self, cast
+from typing import Self, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
 
 from veilface.core.errors import StorageError
+from veilface.storage.engines import Place, Sqlite, engine_for
 
 FORMAT = 1  # Raising this takes a migration; tests/formats holds a gallery of each format.
 
+T = TypeVar("T")
+_KEYS_PER_QUERY = 900
 _facts = sa.Table(
     "facts",
     sa.MetaData(),
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("value", sa.LargeBinary, nullable=False),
 )
-_WRITE_FACT = sa.update(_facts).where(_facts.c.name == sa.bindparam("fact"))
+_THIS_FACT = _facts.c.name == sa.bindparam("fact")
+_READ_FACT = sa.select(_facts.c.value).where(_THIS_FACT)
+_WRITE_FACT = sa.update(_facts).where(_THIS_FACT)
 
 
 class Database:
-    """One connection. Callers take turns: the gallery's lock is held around every use."""
+    """One connection. Every use takes `turn`, which at first only keeps threads apart."""
 
-    def __init__(self, path: Path, *, create: bool = False) -> None:
-        self.path = path
-        self._durable: bool | None = None
-        address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
-        self._engine = sa.create_engine(
-            "sqlite://",
-            creator=lambda: sqlite3.connect(address, uri=True, check_same_thread=False),
-            poolclass=sa.NullPool,
-            hide_parameters=True,
-        )
+    def __init__(self, place: Place, *, create: bool = False) -> None:
+        self.turn: AbstractContextManager[object] = threading.RLock()
+        self._kind = engine_for(place, create=create)
+        self.name = self._kind.name
         with self._explained():
-            self._connection = self._engine.connect()
-            self._sqlite = cast(sqlite3.Connection, self._connection.connection.driver_connection)
-            self._sqlite.execute("PRAGMA secure_delete = ON")
+            self._connection = self._kind.engine.connect()
 
     @classmethod
-    def create(cls, path: Path, schema: sa.MetaData, **facts: bytes) -> Self:
-        database = cls(path, create=True)
-        with database.transaction(durable=True) as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-            connection.exec_driver_sql("BEGIN")
-            _facts.create(connection)
-            schema.create_all(connection)
-            facts["format"] = b"%d" % FORMAT
-            connection.execute(_facts.insert(), [{"name": k, "value": v} for k, v in facts.items()])
+    def create(cls, place: Place, schema: sa.MetaData, **facts: bytes) -> Self:
+        with cls._creating(place, schema) as database:
+            for name, value in {**facts, "format": b"%d" % FORMAT}.items():
+                database.set_fact(name, value)
         return database
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        database = cls(path)
+    def open(cls, place: Place) -> Self:
+        database = cls(place)
         try:
             with database.transaction():
                 stored = database.fact("format")
             if stored != b"%d" % FORMAT:
                 raise StorageError(
-                    f"{path} has storage format {stored.decode(errors='replace')}, and this "
-                    f"veilface reads format {FORMAT}; upgrade veilface"
+                    f"{database.name} has storage format {stored.decode(errors='replace')}, and "
+                    f"this veilface reads format {FORMAT}; upgrade veilface"
                 )
         except StorageError:
             database.close()
@@ -73,39 +64,60 @@ class Database:
     @contextmanager
     def transaction(self, *, durable: bool = False) -> Iterator[sa.Connection]:
         """Every commit survives a killed process. A durable one also survives a power cut."""
-        with self._explained():
-            if durable != self._durable:
-                self._sqlite.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-                self._durable = durable
-            with self._connection.begin():
-                yield self._connection
+        with self.turn, self._explained(), self._connection.begin():
+            self._kind.begin(self._connection, durable=durable)
+            yield self._connection
 
-    def fact(self, name: str) -> bytes:
+    def fact(self, name: str, default: bytes | None = None) -> bytes:
         """Read a named value, within a transaction."""
-        found = self._sqlite.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchall()
-        value = found[0][0] if found else None
+        query = _compiled(_READ_FACT, self._connection.dialect)
+        found = self._connection.exec_driver_sql(query, (name,)).scalar()
+        value = default if found is None else found
         if not isinstance(value, bytes):
-            raise StorageError(f"{self.path} is damaged: it has lost its {name}; restore a backup")
+            raise StorageError(f"{self.name} is damaged: it has lost its {name}; restore a backup")
         return value
 
     def set_fact(self, name: str, value: bytes) -> None:
-        self._connection.execute(_WRITE_FACT, {"fact": name, "value": value})
+        if not self._connection.execute(_WRITE_FACT, {"fact": name, "value": value}).rowcount:
+            self._connection.execute(_facts.insert(), {"name": name, "value": value})
 
     def scrub(self) -> None:
-        """Write the log into the file and empty it, so that no old version of a page is left."""
-        with self._explained():
-            busy, _, _ = self._sqlite.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
-        if busy:
-            raise StorageError(f"another program is reading {self.path}; close it and try again")
+        """Leave no old version of a row behind, where the engine allows it."""
+        with self.turn, self._explained():
+            self._kind.scrub()
 
     def snapshot(self) -> bytes:
-        """The whole database. Reading its file instead would drop this process's SQLite locks."""
-        with self._explained():
-            return self._sqlite.serialize()
+        """The whole of a SQLite database, as its file would be."""
+        assert isinstance(self._kind, Sqlite)
+        with self.turn, self._explained():
+            return self._kind.serialize()
+
+    def copy_to(self, place: Place, schema: sa.MetaData) -> Self:
+        """A new database, of either engine, with what this one holds at one moment."""
+        with self.transaction(durable=True) as source, self._creating(place, schema) as copy:
+            for table in (_facts, *schema.sorted_tables):
+                rows = source.execute(sa.select(table).execution_options(yield_per=256))
+                insert_rows(copy._connection, table, map(tuple, rows))
+        return copy
 
     def close(self) -> None:
         self._connection.close()
-        self._engine.dispose()
+        self._kind.engine.dispose()
+
+    @classmethod
+    @contextmanager
+    def _creating(cls, place: Place, schema: sa.MetaData) -> Iterator[Self]:
+        with ExitStack() as undo:
+            database = cls(place, create=True)
+            undo.callback(database.close)
+            with database.transaction(durable=True) as connection:
+                database._kind.before_creating()
+                if sa.inspect(connection).has_table(_facts.name):
+                    raise StorageError(f"{database.name} is in use already; choose an empty one")
+                _facts.create(connection)
+                schema.create_all(connection, checkfirst=False)
+                yield database
+            undo.pop_all()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -113,12 +125,15 @@ class Database:
             yield
         except (sqlite3.Error, sa.exc.DBAPIError) as error:
             cause = getattr(error, "orig", error)
-            advice = (
-                "check the free disk space and the file's permissions"
-                if isinstance(cause, sqlite3.OperationalError) and self.path.exists()
-                else "restore a backup"
-            )
-            raise StorageError(f"cannot use {self.path}: {cause}; {advice}") from None
+            told = str(cause).partition("\n")[0]  # PostgreSQL goes on to quote the row.
+            advice = self._kind.advice(cause)
+            raise StorageError(f"cannot use {self.name}: {told}; {advice}") from None
+
+
+def key_batches(keys: Sequence[T]) -> Iterator[dict[str, Sequence[T]]]:
+    """The parameter `keys` of an IN query, in parts that every engine takes."""
+    for start in range(0, len(keys), _KEYS_PER_QUERY):
+        yield {"keys": keys[start : start + _KEYS_PER_QUERY]}
 
 
 def insert_rows(
@@ -126,10 +141,13 @@ def insert_rows(
 ) -> None:
     """Insert tuples of all the table's columns, straight through the driver: twice as fast."""
     remaining = iter(rows)
-    while batch := list(islice(remaining, 4096)):
-        connection.exec_driver_sql(_insert_sql(table), batch)
+    while batch := list(islice(remaining, 1024)):
+        connection.exec_driver_sql(_compiled(table, connection.dialect), batch)
 
 
-@cache
-def _insert_sql(table: sa.Table) -> str:
-    return str(table.insert().compile(dialect=sqlite.dialect()))
+@lru_cache(256)
+def _compiled(statement: sa.Table | sa.Executable, dialect: sa.Dialect) -> str:
+    """A table stands for inserting into it."""
+    clause = statement.insert().inline() if isinstance(statement, sa.Table) else statement
+    assert isinstance(clause, sa.ClauseElement)
+    return str(clause.compile(dialect=dialect))

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from veilface.core.errors import StorageError
+from veilface.core.errors import InvalidInputError, StorageError
 
 
 @contextmanager
@@ -32,6 +32,11 @@ def whole_file(path: Path) -> Iterator[IO[bytes]]:
             rename(Path(partial), path)
         finally:
             Path(partial).unlink(missing_ok=True)
+
+
+def check_free(path: Path, *, overwrite: bool) -> None:
+    if path.exists() and not (overwrite and path.is_file()):
+        raise InvalidInputError(f"{path} exists; choose another name, or pass --overwrite")
 
 
 def write_whole(path: Path, data: bytes) -> None:

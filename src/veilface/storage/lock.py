@@ -20,8 +20,8 @@ class FolderLock:
     It is re-entrant.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / "lock"
+    def __init__(self, folder: Path, name: str = "lock") -> None:
+        self._path = folder / name
         self._process = os.getpid()
         self._threads = threading.RLock()
         self._depth = 0

@@ -64,12 +64,14 @@ class Party:
 class Session:
     """A node's keys for one quorum. They are never stored, so a restart renews them."""
 
-    def __init__(self, seat: Seat, set_keys: list[bytes], pair_keys: list[bytes]) -> None:
+    def __init__(
+        self, seat: Seat, set_keys: list[bytes], pair_keys: list[bytes], workspace: Workspace
+    ) -> None:
         self._seat = seat
         self._set_keys = set_keys
         self._pair_keys = dict(zip(seat.others, pair_keys, strict=True))
         self._used: set[bytes] = set()
-        self._workspace = Workspace()
+        self._workspace = workspace
 
     @property
     def spent(self) -> bool:
@@ -88,7 +90,7 @@ class Session:
         )
 
 
-def agree_keys(seat: Seat) -> Steps[Session]:
+def agree_keys(seat: Seat, workspace: Workspace) -> Steps[Session]:
     """The lowest member of each set, and of each pair, draws its key and sends it to the rest."""
     pairs = [tuple(sorted((seat.position, other))) for other in seat.others]
     groups = [*seat.sets, *pairs]
@@ -104,4 +106,4 @@ def agree_keys(seat: Seat) -> Steps[Session]:
         (key if group[0] == seat.position else next(received)).tobytes()
         for group, key in zip(groups, drawn, strict=True)
     ]
-    return Session(seat, keys[: len(seat.sets)], keys[len(seat.sets) :])
+    return Session(seat, keys[: len(seat.sets)], keys[len(seat.sets) :], workspace)

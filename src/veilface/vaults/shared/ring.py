@@ -38,12 +38,12 @@ def inverse(element: Words) -> Words:
 
 
 @cache
-def lagrange(nodes: tuple[int, ...], node: int) -> Words:
-    """L[S, j]: the weight of this node's share when `nodes` interpolate at the secret's point."""
-    weight = _ONE
+def lagrange(nodes: tuple[int, ...], node: int, at: int | None = None) -> Words:
+    """L[S, j]: this node's weight when `nodes` interpolate the secret, or another node's share."""
+    weight, target = _ONE, 0 * _ONE if at is None else point(at)
     for other in nodes:
         if other != node:
-            weight = weight @ -point(other) @ inverse(point(node) - point(other))
+            weight = weight @ (target - point(other)) @ inverse(point(node) - point(other))
     return weight
 
 

@@ -1,14 +1,13 @@
-"""What a site needs of whoever keeps its templates: three nodes, or one sealed vault."""
+"""What the authority needs of whoever keeps the templates: nodes, or one sealed vault."""
 
 from typing import Any, Protocol
 
 from veilface.core.records import StoreHealth
 from veilface.core.tickets import Change, Slots, Ticket
-from veilface.storage.database import Database
 
 
 class Holders(Protocol):
-    """`offer` is the kind of `Offer` that the gallery's method makes."""
+    """`offer` is the kind of `Offer` that these holders take."""
 
     def match(self, ticket: Ticket, offer: Any) -> Slots:
         """The ticket's candidates that reach the policy's threshold."""
@@ -19,12 +18,8 @@ class Holders(Protocol):
     def settle(self, *, scrub: bool) -> None:
         """Drop what the authority has erased or never committed; `scrub` leaves no trace of it."""
 
-    def health(self, templates: int) -> tuple[StoreHealth, ...]: ...
+    def health(self, templates: int | None) -> tuple[StoreHealth, ...]:
+        """Given how many templates there should be, it also opens every one."""
 
     def lacking(self) -> str | None:
         """What must still be enrolled before anything can be decided."""
-
-    def databases(self) -> dict[str, Database]:
-        """By party."""
-
-    def close(self) -> None: ...
