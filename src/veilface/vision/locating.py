@@ -11,6 +11,9 @@ from veilface.vision.geometry import TEMPLATE, TEMPLATE_SIDE, carry_back, cut, f
 
 _SIDES = (128, 320, 640, 1280, 2560)  # The picture's longer side at each look. Small is fast.
 _QUARTER_TURNS = (0, 1, 3, 2)
+_Looks = dict[int, tuple[int, ...]]  # The turns to try at each side.
+_IN_A_PHOTO: _Looks = dict.fromkeys(_SIDES, _QUARTER_TURNS) | {_SIDES[-1]: (0,)}  # That is slow.
+_IN_A_FRAME: _Looks = dict.fromkeys(_SIDES[:3], (0,))  # Most frames are empty, and must be quick.
 # A look counts once its largest face is this wide, so that it cannot have missed a rival.
 _CLEAR_WIDTH = 22
 
@@ -34,7 +37,17 @@ class _Sighting(NamedTuple):
 
 def locate(detector: Detector, pixels: Pixels, *, central: bool = False) -> Floats:
     """Return the landmarks of the dominant face, or with `central`, of the most central one."""
-    best = _best_sighting(detector, pixels, central)
+    return _landmarks(_best_sighting(detector, pixels, central, _IN_A_PHOTO), pixels)
+
+
+def follow(detector: Detector, pixels: Pixels, last: Floats | None) -> Floats:
+    """In an upright frame: the face that was `last` at these landmarks, or the dominant one."""
+    if last is not None and (closer := _look_closer(detector, pixels, last)):
+        return closer.landmarks
+    return _landmarks(_best_sighting(detector, pixels, False, _IN_A_FRAME), pixels)
+
+
+def _landmarks(best: _Sighting | None, pixels: Pixels) -> Floats:
     if best is None:
         if pixels.mean() < _DARK:
             raise NoFaceError("no face was found, and the picture is dark; add light")
@@ -47,12 +60,14 @@ def locate(detector: Detector, pixels: Pixels, *, central: bool = False) -> Floa
     return best.landmarks
 
 
-def _best_sighting(detector: Detector, pixels: Pixels, central: bool) -> _Sighting | None:
+def _best_sighting(
+    detector: Detector, pixels: Pixels, central: bool, looks: _Looks
+) -> _Sighting | None:
     best = None
     longer = max(pixels.shape[:2])
-    for side in _SIDES:
-        scale, last = min(side / longer, 1), side >= longer or side == _SIDES[-1]
-        for turn in (0,) if side == _SIDES[-1] else _QUARTER_TURNS:  # The largest look is slow.
+    for side, turns in looks.items():
+        scale, last = min(side / longer, 1), side >= longer or side == max(looks)
+        for turn in turns:
             faces = _look(detector, pixels, scale * 1j**turn)
             widest = max((min(face.box[1] - face.box[0]) for face in faces), default=0)
             if not faces or (widest * scale < _CLEAR_WIDTH and not last):
@@ -61,7 +76,7 @@ def _best_sighting(detector: Detector, pixels: Pixels, central: bool) -> _Sighti
                     break  # A larger look is more promising than another turn.
                 continue
             face, dominant = _choose(faces, pixels, central)
-            if closer := _look_closer(detector, pixels, face):
+            if closer := _look_closer(detector, pixels, face.landmarks):
                 # Both count: at a wrong turn, a look may see one face and miss its rivals.
                 confidence = (face.confidence + closer.confidence) / 2
                 if best is None or confidence > best.confidence:
@@ -106,19 +121,20 @@ def _choose(faces: list[Detection], pixels: Pixels, central: bool) -> tuple[Dete
     return faces[first], outdone.sum() == len(faces) - 1
 
 
-def _look_closer(detector: Detector, pixels: Pixels, face: Detection) -> Detection | None:
+def _look_closer(detector: Detector, pixels: Pixels, landmarks: Floats) -> Detection | None:
     """Detect again with the face upright and at a fixed size, which places landmarks better.
 
     The detector understates a lean, so this is repeated while some of it is left.
     """
     nose = _CLOSE_TEMPLATE[2]
     for _ in range(_CLOSER_LOOKS):
-        matrix = fit(face.landmarks, _CLOSE_TEMPLATE)
+        matrix = fit(landmarks, _CLOSE_TEMPLATE)
         found = detector.detect(cut(pixels, matrix, _CLOSE_SIDE, _CLOSE_SIDE), _CONFIRMED)
         closer = next((f for f in found if ((f.box[0] < nose) & (nose < f.box[1])).all()), None)
         if closer is None:
             return None
         face = _carried_back(matrix, closer)
+        landmarks = face.landmarks
         across, down = closer.landmarks[1] - closer.landmarks[0]
         if abs(down) < _LEVEL * across:
             break

@@ -17,7 +17,8 @@ TILT_RANGE = (0.38, 0.72)
 _INNER = np.s_[36:104, 26:86]  # Brows to lips, so that hair and background do not count.
 
 
-def check_quality(face: Face) -> None:
+def check_quality(face: Face, *, turning: bool = False) -> None:
+    """`turning` says that the person was asked to turn their head."""
     crop = cv2.resize(face.crop, (TEMPLATE_SIDE, TEMPLATE_SIDE), interpolation=cv2.INTER_AREA)
     grey = cv2.cvtColor(crop[_INNER], cv2.COLOR_RGB2GRAY).astype(np.float32)
     mean, deviation = (value.item() for value in cv2.meanStdDev(grey))
@@ -32,7 +33,7 @@ def check_quality(face: Face) -> None:
         problem = "washed out; clean the lens, and avoid light from behind"
     elif sharpness(grey) < MIN_SHARPNESS:
         problem = "blurred; hold still, and check the focus"
-    elif abs(turn) > MAX_TURN:
+    elif abs(turn) > MAX_TURN and not turning:
         problem = "turned away; look straight at the camera"
     elif not TILT_RANGE[0] <= tilt <= TILT_RANGE[1]:
         problem = "tilted too far up or down; hold the camera at eye level"

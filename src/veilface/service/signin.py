@@ -1,0 +1,214 @@
+"""The one place where a face becomes a decision, a grant and an event.
+
+A station is whoever brings the face: an API key's name, or a camera's. It is named in the audit
+trail and in grants, and has limits of its own.
+"""
+
+import math
+import random
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from veilface.core.decision import Decision, Reason
+from veilface.core.errors import InvalidInputError, PhotoError
+from veilface.core.face import Floats
+from veilface.core.keys import Key
+from veilface.core.names import clean_name
+from veilface.gallery import Gallery
+from veilface.recognizers.cnn import CnnRecognizer
+from veilface.service import grants
+from veilface.service.challenges import Attempt, Challenges, Claim, SpentChallengeError
+from veilface.service.events.courier import Courier
+from veilface.service.events.event import Event
+from veilface.service.events.outbox import Outbox
+from veilface.service.outcomes import Instruction, Outcome
+from veilface.vision import reading
+from veilface.vision.glimpses import Glimpse, glimpse
+from veilface.vision.liveness import Challenge, plan
+from veilface.vision.models.catalogue import load_models
+from veilface.vision.reading import Photo
+
+__all__ = ["Instruction", "Outcome", "SignIn", "SpentChallengeError"]
+
+_FRAME_SIDE = 960  # A larger JPEG is decoded at a fraction of its size, down to this.
+
+
+class SignIn:
+    """Threads may share one, and processes a gallery. Until it is closed, it delivers events."""
+
+    def __init__(
+        self,
+        gallery: Gallery,
+        *,
+        grant_seconds: int = grants.SECONDS,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """`clock` times the challenges."""
+        self.grants = grants.Grants(gallery, grant_seconds)
+        self._gallery, self._clock = gallery, clock
+        self._challenges = Challenges(gallery)
+        self._courier = Courier(Outbox(gallery))
+
+    def close(self) -> None:
+        """Call this before the gallery is closed."""
+        self._courier.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def begin(
+        self,
+        station: str,
+        *,
+        resource: str | None = None,
+        name: str | None = None,
+        key: Key | None = None,
+    ) -> Instruction | Outcome:
+        """Start a challenge: to verify `name`, or else to identify. An outcome now is `locked`."""
+        claim = _claim(station, resource, name, key)
+        now, policy = self._clock(), self._gallery.policy()
+        failures, ago = self._challenges.streak(claim, now)
+        if failures >= policy.free_failures and (wait := policy.retry_seconds - ago) > 0:
+            message = f"too many failed challenges; try again in {math.ceil(wait)} s"
+            return self._failed(claim, Reason.LOCKED, message)
+        steps = plan(random.SystemRandom(), end_ahead=not self._matches_vectors)
+        attempt = Attempt(claim, Challenge.begin(steps, self.same_face, now))
+        self._challenges.open(attempt, now)
+        return _instruction(attempt)
+
+    def advance(
+        self, station: str, token: str, frame: Photo | Glimpse | PhotoError
+    ) -> Instruction | Outcome:
+        """Judge the next frame, upright and not mirrored, or what `look` made of it.
+
+        A frame that is no picture raises `UnreadablePhotoError`, and leaves the token good.
+        A token that is not the latest raises `SpentChallengeError`.
+        """
+        now = self._clock()
+        seen = frame if isinstance(frame, Glimpse | PhotoError) else self.look(frame)
+        with self._challenges.taken_up(station, token) as attempt:
+            attempt.challenge.see(seen, now)
+        claim, challenge = attempt.claim, attempt.challenge
+        if challenge.failure:
+            return self._lost(attempt)
+        if not challenge.passed:
+            return _instruction(attempt)
+        assert isinstance(seen, Glimpse)
+        self._challenges.count(claim, now, passed=True)
+        decision = self._match(
+            self._gallery.at(station), claim, seen.frame, np.array(challenge.face)
+        )
+        return self._decided(claim, decision, "liveness")
+
+    def abandon(self, station: str, token: str) -> Outcome:
+        """End a challenge whose person has left."""
+        with self._challenges.taken_up(station, token) as attempt:
+            attempt.challenge.give_up()
+        return self._lost(attempt)
+
+    def still(
+        self,
+        station: str,
+        photo: Photo,
+        *,
+        resource: str | None = None,
+        name: str | None = None,
+        key: Key | None = None,
+        attended: bool = False,
+    ) -> Outcome:
+        """Decide one photo, or raise a `PhotoError`. Only an `attended` station earns a grant."""
+        claim = _claim(station, resource, name, key)
+        decision = self._match(self._gallery.at(station), claim, photo)
+        return self._decided(claim, decision, "attended" if attended else None)
+
+    def recognise(
+        self,
+        station: str,
+        photo: Photo | Glimpse,
+        *,
+        resource: str | None = None,
+        key: Key | None = None,
+    ) -> Outcome:
+        """Name a passer-by, or raise a `PhotoError`. It never grants, and never locks."""
+        claim = _claim(station, resource, None, key)
+        gallery = self._gallery.at(station, metered=False)
+        face = (photo.frame, photo.vector) if isinstance(photo, Glimpse) else (photo, None)
+        return self._decided(claim, self._match(gallery, claim, *face), None)
+
+    def look(self, frame: Photo, last: Floats | None = None) -> Glimpse | PhotoError:
+        """What a frame shows of the face that was `last` at that place, or of the dominant one."""
+        pixels, _ = reading.decode(reading.load(frame), _FRAME_SIDE)
+        return glimpse(self._cnn.finder, self._cnn.embed, pixels, last)
+
+    @property
+    def same_face(self) -> float:
+        """The least cosine between two glimpses of one face, one of them turned."""
+        return (self._cnn.policy.same_person + self._cnn.policy.verify) / 2
+
+    @cached_property
+    def _cnn(self) -> CnnRecognizer:
+        """The papers' own recognizers cannot follow a turning face, so there the default does."""
+        own = self._gallery.recognizer
+        return own if isinstance(own, CnnRecognizer) else CnnRecognizer(load_models(own.tie.source))
+
+    @property
+    def _matches_vectors(self) -> bool:
+        return self._cnn is self._gallery.recognizer
+
+    def _match(
+        self, gallery: Gallery, claim: Claim, photo: Photo, vector: Floats | None = None
+    ) -> Decision:
+        name, resource, key = claim.name, claim.resource, claim.key
+        if vector is not None and self._matches_vectors:
+            if name is None:
+                return gallery.identify_vector(vector, resource=resource, key=key)
+            return gallery.verify_vector(name, vector, resource=resource, key=key)
+        if name is None:
+            return gallery.identify(photo, resource=resource, key=key)
+        return gallery.verify(name, photo, resource=resource, key=key)
+
+    def _decided(self, claim: Claim, decision: Decision, presence: str | None) -> Outcome:
+        """`presence` is the factor that shows that the person was there, if any does."""
+        person, person_id, grant = decision.person, decision.person_id, None
+        if presence and person and person_id and self._gallery.settings.method == "shared":
+            factors = ["face", presence, *(["key"] if claim.key else [])]
+            grant = self.grants.issue(person, person_id, claim.resource, factors, claim.station)
+        return self._told(
+            claim, Outcome(decision.reason, decision.message, person, person_id, grant)
+        )
+
+    def _lost(self, attempt: Attempt) -> Outcome:
+        assert attempt.challenge.failure
+        if attempt.challenge.done:  # It has shown a turn, so it was a guess at the order.
+            self._challenges.count(attempt.claim, self._clock(), passed=False)
+        return self._failed(attempt.claim, *attempt.challenge.failure)
+
+    def _failed(self, claim: Claim, reason: Reason, message: str) -> Outcome:
+        station = self._gallery.at(claim.station)
+        station.note("challenge", reason, name=claim.name, resource=claim.resource)
+        return self._told(claim, Outcome(reason, message))
+
+    def _told(self, claim: Claim, outcome: Outcome) -> Outcome:
+        self._courier.post(Event.of(outcome, claim.station, claim.resource))
+        return outcome
+
+
+def _claim(station: str, resource: str | None, name: str | None, key: Key | None) -> Claim:
+    if not isinstance(key, Key | None):  # The gallery would take text for a path to open.
+        raise InvalidInputError("a key must be a Key; `Key.decode` reads its text")
+    station = clean_name(station, "station")
+    resource = None if resource is None else clean_name(resource, "resource")
+    return Claim(station, resource, None if name is None else clean_name(name), key)
+
+
+def _instruction(attempt: Attempt) -> Instruction:
+    challenge = attempt.challenge
+    step, steps = challenge.done + 1, len(challenge.steps)
+    return Instruction(attempt.token, challenge.pose, challenge.coaching, step, steps)

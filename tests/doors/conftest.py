@@ -1,0 +1,25 @@
+import pytest
+
+from tests.support.turns import Clock, portraits
+from veilface import Gallery
+from veilface.service.signin import SignIn
+
+
+@pytest.fixture
+def heads(folder):
+    """Ada, who is allowed in the lab, and Bob: Pointing'04's people 1 and 2."""
+    with Gallery.create(folder) as gallery:
+        gallery.enroll("Ada", portraits(1), allow=["lab"])
+        gallery.enroll("Bob", portraits(2))
+        yield gallery
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def signin(heads, clock):
+    with SignIn(heads, clock=clock) as opened:
+        yield opened
