@@ -27,12 +27,16 @@ def load_key(source: Key | StrPath) -> Key:
     try:
         with open(source, "rb") as file:
             start = file.read(_MAX_TEXT_BYTES)
-        is_text = b"veilface-key" in start
-        return Key.decode(start.decode("utf-8-sig", "replace") if is_text else _scan(source))
+        return Key.decode(_text(start) or _scan(source))
     except OSError as error:
         raise InvalidInputError(f"cannot read the key {source}: {error.strerror}") from None
     except InvalidInputError as error:
         raise InvalidInputError(f"{source}: {error}") from None
+
+
+def key_in(data: bytes) -> Key:
+    """From the contents of a key file, or of a picture of its QR code. It opens no path."""
+    return Key.decode(_text(data[:_MAX_TEXT_BYTES]) or _scan(data))
 
 
 def save_key(key: Key, file: StrPath, *, qr: StrPath | None = None) -> None:
@@ -41,7 +45,7 @@ def save_key(key: Key, file: StrPath, *, qr: StrPath | None = None) -> None:
     if qr is not None:
         if Path(qr).suffix.lower() != ".png" or Path(qr).resolve() == Path(file).resolve():
             raise InvalidInputError("the QR code needs a file name of its own, ending in .png")
-        contents[Path(qr)] = _qr_png(key)
+        contents[Path(qr)] = qr_png(key)
     for path in contents:
         if path.exists() or path.is_symlink():
             raise InvalidInputError(f"{path} exists, and a key never replaces a file")
@@ -52,7 +56,7 @@ def save_key(key: Key, file: StrPath, *, qr: StrPath | None = None) -> None:
             target.write(data)
 
 
-def _qr_png(key: Key) -> bytes:
+def qr_png(key: Key) -> bytes:
     import cv2
     from PIL import Image
 
@@ -62,7 +66,11 @@ def _qr_png(key: Key) -> bytes:
     return png.getvalue()
 
 
-def _scan(picture: StrPath) -> str:
+def _text(start: bytes) -> str | None:
+    return start.decode("utf-8-sig", "replace") if b"veilface-key" in start else None
+
+
+def _scan(picture: StrPath | bytes) -> str:
     import cv2
 
     from veilface.vision import reading
