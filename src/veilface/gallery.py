@@ -61,7 +61,7 @@ class Gallery:
         self._site = site
         self._caller = Caller()
         self._edge = Edge(site.settings, models)
-        self._shared = METHODS[site.settings.method].shared
+        self._on_nodes = METHODS[site.settings.method].on_nodes
         self._companions: dict[str, Companion] = {}
 
     @classmethod
@@ -85,7 +85,7 @@ class Gallery:
             policy, tie, dimensions = recognizer.policy, recognizer.tie, recognizer.dimensions
             if threshold is not None:
                 policy = changed(policy, verify=threshold, identify=threshold)
-        elif threshold is None or models is not None or not method_named(method).shared:
+        elif threshold is None or models is not None or not method_named(method).on_nodes:
             raise InvalidInputError("dimensions go with a threshold, and no other method or models")
         else:
             policy, tie = Policy(threshold, threshold, threshold), None
@@ -151,7 +151,7 @@ class Gallery:
         if not 1 <= len(photos) <= MAX_PHOTOS:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
         key = self._key(key)
-        new = self._ask(Desk.check_room, name, mode, self._shared and key is not None)
+        new = self._ask(Desk.check_room, name, mode, self._on_nodes and key is not None)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
         results = list(each_photo(partial(self._edge.look, key=key), photos))
         looks, used, skipped = importing.sort_out(labels, results)
@@ -170,7 +170,7 @@ class Gallery:
         progress: Progress | None = None,
     ) -> ImportReport:
         """Enrol from a folder with a sub-folder per person, or a CSV file of name, photo, allow."""
-        if self._shared and key is not None:
+        if self._on_nodes and key is not None:
             raise InvalidInputError("a personal key serves one person; enrol each with their own")
         common_key, listing = self._key(key), importing.list_people(source)
         rehearsal = importing.Rehearsal(self.policy())
@@ -180,7 +180,7 @@ class Gallery:
             if not dry_run:
                 return self._ask(Desk.enrol_face, offer, name, Mode.NEW, allow, Waived())
             self._ask(Desk.screen, offer, name, Mode.NEW, Waived())
-            if self._shared:
+            if self._on_nodes:
                 rehearsal.admit(name, CosineMatcher().template(np.array([f for f, _ in looks])))
             return None
 
@@ -267,6 +267,12 @@ class Gallery:
     def person(self, name: str) -> Person | None:
         return self._ask(Desk.person, clean_name(name))
 
+    def permissions(self, decision: Decision) -> tuple[str, ...]:
+        """Decrypt the permission vector that secure-knn releases with an accept."""
+        if not (decision.person_id and decision.permissions):
+            raise InvalidInputError("only an accept by secure-knn has a permission vector")
+        return self._ask(Desk.permissions, decision.person_id, decision.permissions)
+
     def allow(self, name: str, resource: str) -> bool:
         """Return False if the person was allowed there already."""
         return self._ask(Desk.permit, clean_name(name), clean_name(resource, "resource"), True)
@@ -336,7 +342,7 @@ class Gallery:
             format=FORMAT,
             method=settings.method,
             profile=settings.profile,
-            summary=self._site.summary,
+            summary=METHODS[settings.method].summary.format(nodes=self._site.nodes),
             model=model.name if model else None,
             model_licence=model.licence if model else None,
             dimensions=settings.dimensions,

@@ -147,7 +147,7 @@ def test_spent_keys_are_refused(monkeypatch):
 
 def test_answers_that_do_not_belong_together_are_refused(quorum):
     one, other = (quorum.answers(split(TEMPLATES[:1], 3), THRESHOLD) for _ in range(2))
-    for answers in (one[:2], [*one[:2], other[2]], [*one[:2], Answer(199, one[2].bits)]):
+    for answers in (one[:2], [*one[:2], other[2]], [*one[:2], Answer(199, one[2].words)]):
         with pytest.raises(ProtocolError):
             join(answers)
 
@@ -156,7 +156,7 @@ def test_all_that_a_node_receives_is_uniform(traffic):
     """With one template 2,000 times over, anything unmasked would repeat itself."""
     quorum = Quorum().enrol(np.repeat(TEMPLATES[:1], 2000, axis=0))
     answers = [quorum.answers(split(TEMPLATES[:1], 3), THRESHOLD) for _ in range(10)]
-    streams = {("answer", at): [attempt[at].bits for attempt in answers] for at in range(3)}
+    streams = {("answer", at): [attempt[at].words for attempt in answers] for at in range(3)}
     for sender, recipient, message in traffic:
         streams.setdefault((sender, recipient, message.shape, message.dtype), []).append(message)
     for link, messages in streams.items():
@@ -171,7 +171,7 @@ def test_a_node_sends_six_bytes_a_template(traffic):
     answers = quorum.answers(split(TEMPLATES[:1], 3), THRESHOLD)
     for node, answer in zip(quorum.ids, answers, strict=True):
         sent = sum(message.nbytes for sender, _, message in traffic if sender == node)
-        assert 5.5 < (sent + answer.bits.nbytes) / 100_000 < 6.2
+        assert 5.5 < (sent + answer.words.nbytes) / 100_000 < 6.2
 
 
 def test_masks_match_the_documented_vector():

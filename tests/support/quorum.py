@@ -59,11 +59,8 @@ def plain_hits(templates, probe, threshold):
 
 
 def reconstruct(shares):
-    """What f+1 colluding nodes could do, and the product never does."""
-    nodes = tuple(shares)
-    return sum(ring.times(ring.lagrange(nodes, node), shares[node]) for node in nodes).view(
-        np.int16
-    )
+    """What f+1 colluding nodes could do."""
+    return ring.interpolate(shares).view(np.int16)
 
 
 def unit_vectors(seed, count, dimensions=128):

@@ -54,7 +54,7 @@ class Attempts:
                 decision = Decision(Reason.NOT_ALLOWED, f"not allowed at {resource}")
                 tally.no_failure(connection)
             else:
-                decision = _accept(member)
+                decision = self._accept(connection, member)
                 tally.succeeded(connection)
             events.append(event._replace(outcome=decision.reason))
         return decision
@@ -74,7 +74,7 @@ class Attempts:
             decision = _AMBIGUOUS if matched else _NOBODY
             if len(matched) == 1:
                 member = matched.pop()
-                decision, event = _accept(member), event._replace(person=member.id)
+                decision, event = self._accept(connection, member), event._replace(person=member.id)
                 tally.succeeded(connection)
             events.append(event._replace(outcome=decision.reason))
         return decision
@@ -125,6 +125,10 @@ class Attempts:
         self._ledger.record(self._caller.edge, event._replace(outcome=Reason.LOCKED))
         return Decision(Reason.LOCKED, obstacle)
 
-
-def _accept(member: Member) -> Decision:
-    return Decision(Reason.MATCH, f"the face matches {member.name}", member.name, member.id)
+    def _accept(self, connection: sa.Connection, member: Member) -> Decision:
+        sealed = None
+        if self._ledger.settings.method == "secure-knn":
+            (person,) = register.describe(connection, self._ledger.lookup(member.name))
+            sealed = self._ledger.seal_permissions(person)
+        told = f"the face matches {member.name}"
+        return Decision(Reason.MATCH, told, member.name, member.id, sealed)

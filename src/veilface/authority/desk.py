@@ -131,8 +131,8 @@ class Desk:
             self._roster.unlock(name)
 
     def note(self, event: str, outcome: str, name: str | None, resource: str | None) -> None:
+        found = self.person(name) if name else None
         with self._turns.read:
-            found = self.person(name) if name else None
             person = found.id if found else None
             self._ledger.record(self._edge, Event(event, outcome, person, resource))
 
@@ -156,6 +156,9 @@ class Desk:
     def person(self, name: str) -> Person | None:
         with self._turns.read, self._ledger.database.transaction() as connection:
             return next(iter(register.describe(connection, self._ledger.lookup(name))), None)
+
+    def permissions(self, person: str, sealed: bytes) -> tuple[str, ...]:
+        return self._ledger.open_permissions(person, sealed)
 
     def audit(self, last: int | None) -> Inspection:
         return inspection.inspect(self._ledger, last, self._turns.read)

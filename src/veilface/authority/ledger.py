@@ -1,6 +1,7 @@
 """The authority's store. Whatever changes in it is audited in the same transaction."""
 
 import hmac
+import json
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +16,9 @@ from veilface.authority.anchor import START, Anchor
 from veilface.authority.audit import AuditTrail, Event
 from veilface.authority.limits import Caller
 from veilface.authority.schema import changes, schema
-from veilface.core.errors import OvertakenError
+from veilface.core.errors import InvalidInputError, OvertakenError, StorageError
 from veilface.core.policy import Policy
+from veilface.core.records import Person
 from veilface.core.settings import Settings
 from veilface.core.tickets import (
     EMPTY_GALLERY,
@@ -72,6 +74,16 @@ class Ledger:
     def vouch(self, person: str, name: bytes) -> bytes:
         """Ties a name to an id, so that the trail cannot be made to show another."""
         return hmac.digest(self._naming_key, f"{person} ".encode() + name, "sha256")
+
+    def seal_permissions(self, person: Person) -> bytes:
+        """The edge paper's permission vector, which opens only as this person's."""
+        return self._key.seal(json.dumps(person.allow).encode(), f"allow {person.id}".encode())
+
+    def open_permissions(self, person: str, sealed: bytes) -> tuple[str, ...]:
+        try:
+            return tuple(json.loads(self._key.unseal(sealed, f"allow {person}".encode(), "")))
+        except StorageError:
+            raise InvalidInputError("this gallery released no such permission vector") from None
 
     @contextmanager
     def audited(self, edge: str, *, durable: bool) -> Iterator[tuple[sa.Connection, list[Event]]]:

@@ -29,6 +29,8 @@ class Decision:
     message: str
     person: str | None = None
     person_id: str | None = field(default=None, compare=False)
+    # With secure-knn: where the person is allowed, encrypted. See `Gallery.permissions`.
+    permissions: bytes | None = field(default=None, compare=False, repr=False)
 
     @property
     def accepted(self) -> bool:

@@ -8,7 +8,7 @@ from veilface.core.errors import InvalidInputError
 
 @dataclass(frozen=True, slots=True)
 class Method:
-    shared: bool  # Secret shares on three nodes; otherwise one sealed store, matched in the clear.
+    on_nodes: bool  # Otherwise in one sealed store, matched in the clear.
     summary: str  # How it keeps templates, and how it is weaker than the default.
     profiles: tuple[str, ...] = ()  # Besides the default one.
     min_people: int = 0  # With at least `min_photos` each, before it can decide anything.
@@ -26,7 +26,12 @@ class Method:
 
 
 METHODS = {
-    "shared": Method(True, "secret shares on 3 nodes, all on this machine"),
+    "shared": Method(True, "secret shares on {nodes}"),
+    "secure-knn": Method(
+        True,
+        "weaker than the default: any one of {nodes}, can decrypt every template, and the "
+        "authority sees every score",
+    ),
     "cipher-lda": Method(
         False,
         "weaker than the default: it accepts 1 impostor in 1,000, often refuses the right person, "

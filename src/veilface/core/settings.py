@@ -33,8 +33,8 @@ class Settings:
     seed: int = 0  # For a recognizer that learns, so that it always learns the same.
 
     def __post_init__(self) -> None:
-        shared = method_named(self.method, self.profile).shared
-        if shared and not (
+        on_nodes = method_named(self.method, self.profile).on_nodes
+        if on_nodes and not (
             isinstance(self.dimensions, Integral) and 1 <= self.dimensions <= MAX_DIMENSIONS
         ):
             raise InvalidInputError(f"dimensions must be a whole number from 1 to {MAX_DIMENSIONS}")

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -19,8 +18,7 @@ from veilface.edge.turning import rotation
 from veilface.recognizers.interface import Recognizer
 from veilface.recognizers.loading import load_recognizer, recognizer_for
 from veilface.recognizers.vectors import check_one_person, checked_rows, normalised
-from veilface.vaults.shared.intake import split
-from veilface.vaults.shared.quantising import quantise
+from veilface.vaults.schemes import scheme_for
 
 if TYPE_CHECKING:
     from veilface.vision.reading import Photo
@@ -37,7 +35,7 @@ class Edge:
     def __init__(self, settings: Settings, models: StrPath | None) -> None:
         self.loaded: Recognizer | None = None
         self._settings = settings
-        self._shared = METHODS[settings.method].shared
+        self._on_nodes = METHODS[settings.method].on_nodes
         self._enciphers = settings.method == "cipher-lda"
         self._models = models
         self._cnn: Recognizer | None = None
@@ -54,12 +52,12 @@ class Edge:
             raise InvalidInputError(
                 "cipher-lda needs the gallery's key: pass --key FILE (`veilface keygen` makes one)"
             )
-        if key and not (self._shared or self._enciphers):
+        if key and not (self._on_nodes or self._enciphers):
             raise InvalidInputError(f"the method {self._settings.method} takes no key")
 
     def probe(self, photo: "Photo", key: Key | None) -> Offer:
         features = self._under(key).describe(photo)[None]
-        return self._shares(features, key) if self._shared else self._features(features, key)
+        return self._shares(features, key) if self._on_nodes else self._features(features, key)
 
     def look(self, photo: "Photo", key: Key | None) -> Look:
         from veilface.vision.reading import load, naming
@@ -79,12 +77,12 @@ class Edge:
         matcher = self._judge.learn(likeness, [0] * len(looks))
         singles = np.array([matcher.template(row[None]) for row in likeness])
         check_one_person(matcher.scores(likeness, singles), labels, policy.same_person)
-        if self._shared:
+        if self._on_nodes:
             return self._shares(matcher.template(features)[None], key)
         return self._features(features, key)
 
     def vectors(self, vectors: object, count: int, key: Key | None = None) -> Shares:
-        if not self._shared:
+        if not self._on_nodes:
             raise InvalidInputError(f"the method {self._settings.method} takes photos, not vectors")
         return self._shares(checked_rows(vectors, count, self._settings.dimensions), key)
 
@@ -110,8 +108,9 @@ class Edge:
 
     def _shares(self, rows: Floats, key: Key | None) -> Shares:
         turned = rows @ rotation(key, rows.shape[1]).T if key else rows
-        return Shares(partial(_split, turned), len(rows), keyed=key is not None)
+        scheme = scheme_for(self._settings)
 
+        def split(part: slice, nodes: int) -> list[bytes]:
+            return scheme.split(scheme.quantise(normalised(turned[part])), nodes)
 
-def _split(rows: Floats, part: slice, nodes: int) -> list[bytes]:
-    return split(quantise(normalised(rows[part])), nodes)
+        return Shares(split, len(rows), keyed=key is not None)

@@ -6,16 +6,16 @@ from veilface.authority.ledger import Ledger
 from veilface.core.errors import StorageError, UnavailableError
 from veilface.core.offers import Shares
 from veilface.core.records import StoreHealth
-from veilface.core.tickets import Change, Slots, Ticket, Version, random_id
+from veilface.core.tickets import Change, Places, Slots, Ticket, Version, random_id
 from veilface.embedded.layout import NODES, Layout
 from veilface.node.node import Node
 from veilface.node.store import BLOCK, ShareStore, create_store
 from veilface.storage.database import Database
 from veilface.storage.sealing import SealingKey
-from veilface.vaults.shared.matching import join
-from veilface.vaults.shared.quantising import padded_width
+from veilface.vaults.schemes import scheme_for
 from veilface.vaults.shared.randomness import Session
 from veilface.wire.local import run_locally
+from veilface.wire.rounds import Array
 
 
 def create_nodes(layout: Layout) -> None:
@@ -31,6 +31,7 @@ class LocalNodes:
     def __init__(self, layout: Layout, ledger: Ledger) -> None:
         self._layout = layout
         self._ledger = ledger
+        self._scheme = scheme_for(ledger.settings)
         self._keys = {node: SealingKey.load(layout.key(f"node-{node}")) for node in NODES}
         self._open: dict[int, Node] = {}
         self._sessions: dict[int, Session] = {}
@@ -39,7 +40,7 @@ class LocalNodes:
         sent = zip(self._quorum(ticket.version), offer.split(slice(1), len(NODES)), strict=True)
         steps = {n.id: n.match(self._sessions[n.id], ticket, share) for n, share in sent}
         answers = [*run_locally(steps).values()]
-        return ticket.slots(answers[0].candidates, join(answers))
+        return ticket.slots(answers[0].candidates, self._scheme.join(answers))
 
     def stage(self, change: Change, offer: Shares) -> None:
         for start in range(0, len(change.added), BLOCK):
@@ -92,14 +93,19 @@ class LocalNodes:
             with ExitStack() as undo:
                 database = Database.open(self._layout.database(f"node-{number}"))
                 undo.callback(database.close)
-                width = padded_width(self._ledger.settings.dimensions)
-                store = ShareStore(database, self._keys[number], number, width)
+                store = ShareStore(database, self._keys[number], number, self._scheme)
                 undo.pop_all()
             self._open[number] = Node(number, store, self._ledger.settings.policy)
         node = self._open[number]
         node.policy = self._ledger.settings.policy
         node.catch_up(version, self._ledger.news)
         return node
+
+    def recover(self, places: Places) -> Array:
+        """The templates themselves, for moving them to a cluster."""
+        stores = {n: self.node(n, self._version()).store for n in NODES}
+        columns = {n: store.shares_of(places) for n, store in stores.items()}
+        return self._scheme.recover(stores[NODES[0]].keeper, columns)
 
     def databases(self) -> dict[str, Database]:
         return {f"node-{n}": self.node(n, self._version()).store.database for n in NODES}

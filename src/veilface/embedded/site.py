@@ -27,13 +27,15 @@ def create_site(folder: Path, settings: Settings) -> None:
         key.save(layout.key(AUTHORITY))
         path = layout.database(AUTHORITY)
         Ledger.create(path, key, layout.anchor, settings, layout.id).database.close()
-        if METHODS[settings.method].shared:
+        if METHODS[settings.method].on_nodes:
             create_nodes(layout)
         else:
             create_vault(layout)
 
 
 class LocalSite:
+    nodes = "3 nodes, all on this machine"
+
     def __init__(self, folder: Path) -> None:
         if not holds_gallery(folder):
             raise GalleryNotFoundError(
@@ -50,9 +52,7 @@ class LocalSite:
                 database, SealingKey.load(self.layout.key(AUTHORITY)), self.layout.anchor
             )
             self.settings = self.ledger.settings
-            method = METHODS[self.settings.method]
-            self.summary = method.summary
-            kind = LocalNodes if method.shared else LocalVault
+            kind = LocalNodes if METHODS[self.settings.method].on_nodes else LocalVault
             self.holders = kind(self.layout, self.ledger)
             with suppress(UnavailableError):  # Whatever needs the broken part will say so.
                 self.ask(Caller(), Desk.scrub)  # Finishes what a killed process began.

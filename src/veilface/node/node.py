@@ -11,13 +11,12 @@ from veilface.core.tickets import Change, Places, Ticket, Version
 from veilface.node.seals import NO_RECORD
 from veilface.node.shelf import Shelf
 from veilface.node.store import ShareStore
-from veilface.vaults.shared import enrolment, matching
+from veilface.vaults.scheme import Answer
 from veilface.vaults.shared.quantising import integer_threshold
 from veilface.vaults.shared.quorum import seat_of
 from veilface.vaults.shared.randomness import Session, View, agree_keys
-from veilface.vaults.shared.ring import Words
 from veilface.vaults.shared.workspace import Workspace
-from veilface.wire.rounds import Steps
+from veilface.wire.rounds import Array, Steps
 
 
 class Node:
@@ -60,7 +59,7 @@ class Node:
     def agree_keys(self, quorum: tuple[int, ...]) -> Steps[Session]:
         return agree_keys(seat_of(quorum, self.id), self._workspace)
 
-    def match(self, session: Session, ticket: Ticket, share: bytes) -> Steps[matching.Answer]:
+    def match(self, session: Session, ticket: Ticket, share: bytes) -> Steps[Answer]:
         with self.turn:
             shelf, epoch, slots = self.shelf, self.store.seals.epoch, ticket.candidates
             self._require(shelf, ticket.version)
@@ -68,14 +67,14 @@ class Node:
         if ticket.purpose in (Purpose.VERIFY, Purpose.ADD) and candidates.templates > MAX_TEMPLATES:
             raise ProtocolError("a search cannot use the threshold that is meant for one person")
 
-        def score(weights: Words) -> Words:
+        def score(weights: Array) -> Array:
             with self.turn:
                 self._require(shelf, ticket.version)  # A changed share would match half the time.
                 return candidates.score(weights)
 
-        threshold = integer_threshold(self.policy.threshold(ticket.purpose, candidates.templates))
-        party = session.begin(View(ticket.attempt, epoch, threshold, candidates.digest))
-        return matching.match(party, share, self.store.width, threshold, score)
+        cosine = self.policy.threshold(ticket.purpose, candidates.templates)
+        view = View(ticket.attempt, epoch, integer_threshold(cosine), candidates.digest)
+        return self.store.scheme.match(session.begin(view), self.store.keeper, share, cosine, score)
 
     def enrol(
         self, session: Session, attempt: bytes, change: Version, places: Places, share: bytes
@@ -84,10 +83,10 @@ class Node:
         epoch = self.store.seals.epoch
         digest = hashlib.sha256(change.encode() + places.tobytes()).digest()
         party = session.begin(View(attempt, epoch, 0, digest))
-        shares = yield from enrolment.enrol(party, share, len(places), self.store.width)
+        shares = yield from self.store.scheme.enrol(party, self.store.keeper, share, len(places))
         self.stage(epoch, change, places, shares)
 
-    def stage(self, epoch: bytes, change: Version, places: Places, shares: Words) -> None:
+    def stage(self, epoch: bytes, change: Version, places: Places, shares: Array) -> None:
         with self.turn:
             if epoch != self.store.seals.epoch:
                 raise OvertakenError("the shares were refreshed meanwhile; try again")

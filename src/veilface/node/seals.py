@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from veilface.core.errors import StorageError
 from veilface.storage.database import Database
 from veilface.storage.sealing import SealingKey
+from veilface.vaults.scheme import Scheme
 from veilface.vaults.shared import refresh
-from veilface.vaults.shared.ring import Words
 from veilface.wire.rounds import Array
 
 NO_RECORD = np.void(bytes(16))
@@ -27,11 +27,11 @@ class Refresh(NamedTuple):
 
 
 class Seals:
-    def __init__(self, database: Database, key: SealingKey, node: int, width: int) -> None:
+    def __init__(self, database: Database, key: SealingKey, node: int, scheme: Scheme) -> None:
         self._database = database
         self._key = key
         self._node = node
-        self._width = width
+        self._scheme = scheme
         self.load()
 
     def load(self) -> None:
@@ -58,11 +58,11 @@ class Seals:
         """Whether some shares may still be stored as they were in the epoch before."""
         return self.refresh is not None and self.refresh.new == self.epoch
 
-    def seal(self, shares: Words, context: bytes) -> bytes:
+    def seal(self, shares: Array, context: bytes) -> bytes:
         """They open only on this node, in this epoch, and with this context."""
         return self._key.seal(shares.tobytes(), self._bound(self.epoch, context))
 
-    def open(self, sealed: bytes, context: bytes, records: NDArray[np.void]) -> Words:
+    def open(self, sealed: bytes, context: bytes, records: NDArray[np.void]) -> Array:
         if self.refresh and self.turning:
             with suppress(StorageError):
                 old = self._open(sealed, self._bound(self.refresh.old, context))
@@ -71,9 +71,9 @@ class Seals:
                 return old + mask
         return self._open(sealed, self._bound(self.epoch, context))
 
-    def _open(self, sealed: bytes, context: bytes) -> Words:
+    def _open(self, sealed: bytes, context: bytes) -> Array:
         data = self._key.unseal(sealed, context, f"node {self._node}'s shares")
-        return np.frombuffer(data, np.uint16).reshape(self._width, -1)
+        return np.frombuffer(data, self._scheme.dtype).reshape(self._scheme.rows, -1)
 
     def _bound(self, epoch: bytes, context: bytes) -> bytes:
         return bytes([self._node]) + epoch + context

@@ -1,7 +1,6 @@
 """A node's shares in memory, loaded as they are needed."""
 
 import hashlib
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +8,8 @@ import numpy as np
 from veilface.core.errors import ProtocolError
 from veilface.core.tickets import EMPTY_GALLERY, Slots, Version
 from veilface.node.store import BLOCK, RECORD, ShareStore
-from veilface.vaults.shared.matching import dot
-from veilface.vaults.shared.ring import Words
+from veilface.vaults.scheme import Scheme, Score
+from veilface.wire.rounds import Array
 
 _SEGMENT = 16 * BLOCK  # Rows this long are scored as fast as one big array, which could not grow.
 _SPARSE = 32  # Picking out a column costs about as much as scoring this many in place.
@@ -21,13 +20,14 @@ class Candidates(NamedTuple):
 
     templates: int
     digest: bytes
-    score: Callable[[Words], Words]
+    score: Score
 
 
 class _Segment:
-    def __init__(self, width: int) -> None:
+    def __init__(self, scheme: Scheme) -> None:
         self.records = np.zeros(_SEGMENT, RECORD)
-        self.shares = np.zeros((width, _SEGMENT), np.uint16)
+        self.shares = np.zeros((scheme.rows, _SEGMENT), scheme.dtype)
+        self.dot = scheme.dot
         self.stale: set[int] = set()  # Blocks that the store has, and that are yet to be read.
         self.live = np.zeros(_SEGMENT, np.bool_)
         self.count = self.end = 0
@@ -48,10 +48,10 @@ class _Segment:
         self.digest = hashlib.sha256(self.records[: self.end].tobytes()).digest()
         self.stale = self.stale - numbers
 
-    def score(self, columns: Slots, weights: Words) -> Words:
+    def score(self, columns: Slots, weights: Array) -> Array:
         if len(columns) * _SPARSE < self.end:
-            return dot(self.shares[:, columns], weights)
-        return dot(self.shares[:, : self.end], weights)[columns]
+            return self.dot(self.shares[:, columns], weights)
+        return self.dot(self.shares[:, : self.end], weights)[columns]
 
 
 class Shelf:
@@ -65,7 +65,7 @@ class Shelf:
         for number in self._store.blocks_since(self.version.number or -1):
             index, start = divmod(number * BLOCK, _SEGMENT)
             while index >= len(self._segments):
-                self._segments.append(_Segment(self._store.width))
+                self._segments.append(_Segment(self._store.scheme))
             segment = self._segments[index]
             segment.stale.add(number)
             if segment.live[start : start + BLOCK].any():  # It may hold an erased share.
@@ -82,7 +82,7 @@ class Shelf:
         return Candidates(
             sum(segment.count for segment in segments),
             hashlib.sha256(b"".join([b"all", *(segment.digest for segment in segments)])).digest(),
-            lambda weights: _joined([dot(part, weights) for part in parts]),
+            lambda weights: self._joined([self._store.scheme.dot(part, weights) for part in parts]),
         )
 
     def some(self, slots: Slots) -> Candidates:
@@ -104,9 +104,8 @@ class Shelf:
         return Candidates(
             len(slots),
             digest.digest(),
-            lambda weights: _joined([segment.score(at, weights) for segment, at in groups]),
+            lambda weights: self._joined([segment.score(at, weights) for segment, at in groups]),
         )
 
-
-def _joined(scores: list[Words]) -> Words:
-    return np.concatenate(scores) if scores else np.empty(0, np.uint16)
+    def _joined(self, scores: list[Array]) -> Array:
+        return np.concatenate(scores) if scores else np.empty(0, self._store.scheme.dtype)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from veilface.core.tickets import PLACES, Places
 from veilface.node.schema import staged
 from veilface.node.seals import Seals
-from veilface.vaults.shared.ring import Words
+from veilface.wire.rounds import Array
 
 PARKED = b"parked"  # In place of a version: enrolled, but unknown to a restored authority.
 _LIST = sa.select(staged.c.number, staged.c.change, staged.c.places).order_by(staged.c.number)
@@ -34,7 +34,7 @@ class Staging:
         for number, change, places in self._connection.execute(_LIST).all():
             yield Batch(number, change, np.frombuffer(places, PLACES))
 
-    def put(self, change: bytes, places: Places, shares: Words) -> None:
+    def put(self, change: bytes, places: Places, shares: Array) -> None:
         row = {
             "number": self._connection.scalar(_NEXT),
             "change": change,
@@ -43,7 +43,7 @@ class Staging:
         }
         self._connection.execute(staged.insert(), row)
 
-    def open(self, batch: Batch) -> Words:
+    def open(self, batch: Batch) -> Array:
         sealed = self._connection.execute(_READ, {"batch": batch.number}).scalar_one()
         context = _context(batch.change, batch.places)
         return self._seals.open(sealed, context, batch.places["record"])

@@ -18,13 +18,15 @@ from veilface.core.tickets import (
     PlaceSet,
     Version,
 )
+from veilface.node.keeper import SeedKeeper
 from veilface.node.schema import blocks, schema, staged, tombstones
 from veilface.node.seals import NO_RECORD, Refresh, Seals
 from veilface.node.staging import PARKED, Staging
 from veilface.storage.database import Database, insert_rows, key_batches
 from veilface.storage.engines import Place
 from veilface.storage.sealing import SealingKey
-from veilface.vaults.shared.ring import Words
+from veilface.vaults.scheme import Scheme
+from veilface.wire.rounds import Array
 
 BLOCK = 1024  # Slots sealed together: enough to load a million quickly, few enough to rewrite.
 RECORD = PLACES["record"]
@@ -39,7 +41,7 @@ class Block(NamedTuple):
     """An empty slot has NO_RECORD and a share of zero, which scores 0 against any probe."""
 
     records: NDArray[np.void]
-    shares: Words  # (width, BLOCK)
+    shares: Array  # (rows, BLOCK)
 
 
 def create_store(place: Place, epoch: bytes) -> None:
@@ -47,10 +49,11 @@ def create_store(place: Place, epoch: bytes) -> None:
 
 
 class ShareStore:
-    def __init__(self, database: Database, key: SealingKey, node: int, width: int) -> None:
+    def __init__(self, database: Database, key: SealingKey, node: int, scheme: Scheme) -> None:
         self.database = database
-        self.width = width
-        self.seals = Seals(database, key, node, width)
+        self.scheme = scheme
+        self.seals = Seals(database, key, node, scheme)
+        self.keeper = SeedKeeper(database, key)
         self._node = node
 
     def version(self) -> Version:
@@ -76,7 +79,7 @@ class ShareStore:
                 found.append(places[places["record"] != NO_RECORD])
         return np.concatenate(found)
 
-    def shares_of(self, places: Places) -> Words:
+    def shares_of(self, places: Places) -> Array:
         with self.database.transaction() as connection:
             return self._shares_of(connection, places)
 
@@ -85,7 +88,7 @@ class ShareStore:
         with self.database.transaction() as connection:
             return places[self._buried(connection, places)]
 
-    def stage(self, change: Version, places: Places, shares: Words) -> None:
+    def stage(self, change: Version, places: Places, shares: Array) -> None:
         """Keep new shares safe until the authority commits them or gives up."""
         with self.database.transaction(durable=True) as connection:
             Staging(connection, self.seals).put(change.encode(), places, shares)
@@ -158,8 +161,8 @@ class ShareStore:
         self.enter(self.seals.epoch, None)
         self.database.scrub()
 
-    def _shares_of(self, connection: sa.Connection, places: Places) -> Words:
-        shares = np.empty((self.width, len(places)), np.uint16)
+    def _shares_of(self, connection: sa.Connection, places: Places) -> Array:
+        shares = np.empty((self.scheme.rows, len(places)), self.scheme.dtype)
         for number, here, columns in _by_block(places):
             block = self._read(connection, number) or self._empty()
             if (block.records[columns] != places["record"][here]).any():
@@ -173,7 +176,7 @@ class ShareStore:
         return np.array([record in found for record in records], np.bool_)
 
     def _write(
-        self, connection: sa.Connection, version: Version, places: Places, shares: Words | None
+        self, connection: sa.Connection, version: Version, places: Places, shares: Array | None
     ) -> None:
         """With no shares, empty the slots in which these records lie."""
         for number, here, columns in _by_block(places):
@@ -206,7 +209,9 @@ class ShareStore:
         }
 
     def _empty(self) -> Block:
-        return Block(np.zeros(BLOCK, RECORD), np.zeros((self.width, BLOCK), np.uint16))
+        return Block(
+            np.zeros(BLOCK, RECORD), np.zeros((self.scheme.rows, BLOCK), self.scheme.dtype)
+        )
 
 
 def _context(number: int, records: bytes) -> bytes:

@@ -6,7 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.core.errors import ProtocolError
-from veilface.vaults.secure_knn.field import Integers, Residues, product, random_residues, residues
+from veilface.vaults.secure_knn.field import (
+    Integers,
+    Residues,
+    product,
+    random_residues,
+    residues,
+    signed,
+)
 from veilface.vaults.secure_knn.vectors import Vectors, extend_templates
 from veilface.vaults.shared.randomness import KEY_BYTES, Stream
 
@@ -45,6 +52,12 @@ def encrypt(key: MatrixKey, templates: Vectors) -> Residues:
         raise ProtocolError(f"the nodes refused: a vector here has {key.dimensions} values")
     halves = _split(extend_templates(templates), key.splits[:, None])
     return np.vstack([product(*pair) for pair in zip(key.matrices, halves, strict=True)])
+
+
+def decrypt(key: MatrixKey, columns: Residues) -> Vectors:
+    first, second = map(product, key.inverses, np.split(columns, 2))
+    joined = signed(residues(first.astype(np.int64) + key.splits[:, None] * second))
+    return joined[:-1].T.astype(np.int16, order="C")
 
 
 def trapdoor(key: MatrixKey, vector: Residues) -> Residues:

@@ -56,6 +56,7 @@ class Party:
     """A node during one attempt."""
 
     seat: Seat
+    view: bytes
     set_streams: list[Stream]  # In the order of `seat.sets`.
     pair_streams: dict[int, Stream]  # By the other position.
     workspace: Workspace
@@ -84,6 +85,7 @@ class Session:
         context = view.encode(self._seat.quorum)
         return Party(
             self._seat,
+            context,
             [Stream(key, b"S" + context) for key in self._set_keys],
             {other: Stream(key, b"P" + context) for other, key in self._pair_keys.items()},
             self._workspace,

@@ -5,8 +5,8 @@ of Users", arXiv 2405.04463.
 """
 
 import os
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,3 +64,8 @@ def deal(secret: Words, degree: int, nodes: Sequence[int]) -> dict[int, Words]:
             mask = times(point(node), mask + coefficient)
         shares[node] = secret + mask
     return shares
+
+
+def interpolate(shares: Mapping[int, Words]) -> Words:
+    """The secret, from f+1 shares or more."""
+    return reduce(np.add, (times(lagrange(tuple(shares), j), y) for j, y in shares.items()))
