@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from tests.support.turns import Clock, portraits
@@ -23,3 +25,13 @@ def clock():
 def signin(heads, clock):
     with SignIn(heads, clock=clock) as opened:
         yield opened
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    """Self-signed, for 127.0.0.1; and its key."""
+    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ed25519 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    command = ["openssl", *request.split(), "-out", files[0], "-keyout", files[1]]
+    subprocess.run(command, check=True, capture_output=True)
+    return files

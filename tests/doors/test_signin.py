@@ -10,7 +10,9 @@ from tests.support.data import needs, people
 from tests.support.pictures import saved
 from tests.support.stores import all_bytes, sql
 from tests.support.turns import Head, photo, play, portraits
+from tests.test_docs import blocks
 from veilface import Gallery, InvalidInputError, Key, NoFaceError, UnreadablePhotoError
+from veilface.service.outcomes import PROMPTS
 from veilface.service.signin import Instruction, SignIn, SpentChallengeError
 
 pytestmark = needs("pointing04")
@@ -165,3 +167,16 @@ def test_a_weaker_method_is_challenged_but_earns_no_grant(tmp_path, clock):
                 signin.still("desk", photo(1), attended=True),
             ]
     assert [(outcome.person, outcome.grant) for outcome in outcomes] == [("Ada", None)] * 2
+
+
+def test_the_documented_loop(heads, clock, capsys, monkeypatch):
+    head, poses, shown = Head(1), {text: pose for pose, text in PROMPTS.items()}, []
+    monkeypatch.setitem(SignIn.__init__.__kwdefaults__, "clock", clock)
+
+    def camera():
+        clock.now += 0.2
+        return head.frame(poses[shown[-1]], clock.now)
+
+    given = {"gallery": heads, "camera": camera, "show": lambda prompt, _: shown.append(prompt)}
+    exec(blocks("docs/liveness.md", "python")[0], given)
+    assert capsys.readouterr().out == "Ada\n"

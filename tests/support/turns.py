@@ -7,6 +7,9 @@ jpeg = head.frame("left", time.time())        # Call it for each frame, with the
 
 from functools import cache
 
+import cv2
+import numpy as np
+
 from tests.support.data import FACE_SETS
 from veilface.service.signin import Instruction
 
@@ -65,3 +68,22 @@ def play(signin, clock, frame, station="kiosk", rate=5, **claim):
         clock.now += 1 / rate
         answer = signin.advance(station, answer.token, frame(answer.pose, clock.now))
     return answer
+
+
+def paper(picture, degrees, *, curl=0.0):
+    """A print of an RGB array, turned about its upright axis and seen from 1.5 widths away.
+
+    `curl` bends it first, round an upright cylinder: the angle between its two edges, in radians.
+    """
+    height, width = picture.shape[:2]
+    across, angle, distance = np.arange(width) - width / 2, np.radians(degrees), 1.5 * width
+    radius = width / (curl or 1e-6)
+    x, z = radius * np.sin(across / radius), radius * (1 - np.cos(across / radius))
+    x, z = x * np.cos(angle) + z * np.sin(angle), z * np.cos(angle) - x * np.sin(angle)
+    scale = distance / (distance + z)
+    facing = np.gradient(x * scale) > 0
+    seen = (x * scale)[facing]
+    columns = np.interp(across, seen, np.flatnonzero(facing), left=-9, right=-9)
+    rows = (np.arange(height)[:, None] - height / 2) / np.interp(across, seen, scale[facing])
+    source = np.dstack(np.broadcast_arrays(columns, rows + height / 2)).astype(np.float32)
+    return cv2.remap(picture, source, None, cv2.INTER_LINEAR, borderValue=(128, 128, 128))

@@ -60,8 +60,8 @@ class Grants:
     """Threads may share one, and processes a gallery."""
 
     def __init__(self, gallery: "Gallery", seconds: int = SECONDS) -> None:
-        if not 2 <= seconds <= MAX_SECONDS:
-            raise InvalidInputError(f"a grant lasts from 2 to {MAX_SECONDS} seconds")
+        if not 3 <= seconds <= MAX_SECONDS:
+            raise InvalidInputError(f"a grant lasts from 3 to {MAX_SECONDS} seconds")
         self._gallery, self._seconds = gallery, seconds
         self._store = gallery.companion("grants", _schema)
         self._unsealed = lru_cache(maxsize=8)(self._unseal)

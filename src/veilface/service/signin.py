@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 
 from veilface.core.decision import Decision, Reason
-from veilface.core.errors import InvalidInputError, PhotoError
+from veilface.core.errors import InvalidInputError, PhotoError, UnavailableError
 from veilface.core.face import Floats
 from veilface.core.keys import Key
 from veilface.core.names import clean_name
@@ -102,10 +102,10 @@ class SignIn:
             return _instruction(attempt)
         assert isinstance(seen, Glimpse)
         self._challenges.count(claim, now, passed=True)
-        decision = self._match(
-            self._gallery.at(station), claim, seen.frame, np.array(challenge.face)
-        )
-        return self._decided(claim, decision, "liveness")
+        try:
+            return self._decide(claim, "liveness", seen.frame, np.array(challenge.face))
+        except PhotoError as error:  # A paper's method found the last frame unusable.
+            return self._failed(claim, error.reason, error.problem)
 
     def abandon(self, station: str, token: str) -> Outcome:
         """End a challenge whose person has left."""
@@ -125,8 +125,7 @@ class SignIn:
     ) -> Outcome:
         """Decide one photo, or raise a `PhotoError`. Only an `attended` station earns a grant."""
         claim = _claim(station, resource, name, key)
-        decision = self._match(self._gallery.at(station), claim, photo)
-        return self._decided(claim, decision, "attended" if attended else None)
+        return self._decide(claim, "attended" if attended else None, photo)
 
     def recognise(
         self,
@@ -138,14 +137,22 @@ class SignIn:
     ) -> Outcome:
         """Name a passer-by, or raise a `PhotoError`. It never grants, and never locks."""
         claim = _claim(station, resource, None, key)
-        gallery = self._gallery.at(station, metered=False)
         face = (photo.frame, photo.vector) if isinstance(photo, Glimpse) else (photo, None)
-        return self._decided(claim, self._match(gallery, claim, *face), None)
+        return self._decide(claim, None, *face, metered=False)
 
     def look(self, frame: Photo, last: Floats | None = None) -> Glimpse | PhotoError:
         """What a frame shows of the face that was `last` at that place, or of the dominant one."""
         pixels, _ = reading.decode(reading.load(frame), _FRAME_SIDE)
         return glimpse(self._cnn.finder, self._cnn.embed, pixels, last)
+
+    def warm_up(self) -> None:
+        """Load the models now, so that the first visitor does not wait for them."""
+        self.look(np.zeros((32, 32, 3), np.uint8))
+
+    @property
+    def earns_grants(self) -> bool:
+        """The papers' methods are too weak to open anything."""
+        return self._gallery.settings.method == "shared"
 
     @property
     def same_face(self) -> float:
@@ -162,8 +169,32 @@ class SignIn:
     def _matches_vectors(self) -> bool:
         return self._cnn is self._gallery.recognizer
 
+    def _decide(
+        self,
+        claim: Claim,
+        presence: str | None,
+        photo: Photo,
+        vector: Floats | None = None,
+        *,
+        metered: bool = True,
+    ) -> Outcome:
+        """`presence` is the factor that shows that the person was there, if any does."""
+        gallery = self._gallery.at(claim.station, metered=metered)
+        try:
+            decision = self._match(gallery, claim, photo, vector)
+        except UnavailableError as error:
+            self._told(claim, Outcome(error.reason, str(error)))
+            raise
+        person, person_id, grant = decision.person, decision.person_id, None
+        if presence and person and person_id and self.earns_grants:
+            factors = ["face", presence, *(["key"] if claim.key else [])]
+            grant = self.grants.issue(person, person_id, claim.resource, factors, claim.station)
+        return self._told(
+            claim, Outcome(decision.reason, decision.message, person, person_id, grant)
+        )
+
     def _match(
-        self, gallery: Gallery, claim: Claim, photo: Photo, vector: Floats | None = None
+        self, gallery: Gallery, claim: Claim, photo: Photo, vector: Floats | None
     ) -> Decision:
         name, resource, key = claim.name, claim.resource, claim.key
         if vector is not None and self._matches_vectors:
@@ -173,16 +204,6 @@ class SignIn:
         if name is None:
             return gallery.identify(photo, resource=resource, key=key)
         return gallery.verify(name, photo, resource=resource, key=key)
-
-    def _decided(self, claim: Claim, decision: Decision, presence: str | None) -> Outcome:
-        """`presence` is the factor that shows that the person was there, if any does."""
-        person, person_id, grant = decision.person, decision.person_id, None
-        if presence and person and person_id and self._gallery.settings.method == "shared":
-            factors = ["face", presence, *(["key"] if claim.key else [])]
-            grant = self.grants.issue(person, person_id, claim.resource, factors, claim.station)
-        return self._told(
-            claim, Outcome(decision.reason, decision.message, person, person_id, grant)
-        )
 
     def _lost(self, attempt: Attempt) -> Outcome:
         assert attempt.challenge.failure

@@ -36,7 +36,7 @@ ORDERS = [
 # Turns are in eye distances, and after the first step count from how the person held their head.
 FACING = 0.2  # The first step needs less than this,
 STEADY = 0.08  # and no more movement than this.
-CENTRED, TURNED = 0.12, 0.19
+CENTRED, TURNED = 0.12, 0.2
 SLACK = 0.03  # So that noise does not end a pose that is being held.
 FAR = 0.45  # Beyond it, a face may no longer resemble itself.
 FRAMES = 3  # It takes this many to believe anything.

@@ -51,8 +51,8 @@ class Event(msgspec.Struct, frozen=True, kw_only=True):
         return f"<Event {self.id}, {self.kind}>"
 
     def seconds_left(self) -> int:
-        """Whole seconds in which its grant may still be sent."""
-        return max(int((self.expires or 0) - time.time()), 0)
+        """Whole seconds in which its grant may still be sent. One more is kept for the way."""
+        return max(int((self.expires or 0) - time.time()) - 1, 0)
 
     def as_of_now(self) -> Self:
         """Call this at the last moment before sending."""

@@ -1,0 +1,1 @@
+"""The edge at a door: a camera, and the visits that it sees."""
