@@ -1,3 +1,4 @@
+import random
 import subprocess
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from tests.support.turns import Clock, portraits
 from veilface import Gallery
 from veilface.service.signin import SignIn
+from veilface.vision.liveness import plan
 
 
 @pytest.fixture
@@ -17,7 +19,10 @@ def heads(folder):
 
 
 @pytest.fixture
-def clock():
+def clock(monkeypatch):
+    """With it, the challenges are seeded too."""
+    chance = random.Random(0)
+    monkeypatch.setattr("veilface.service.signin.plan", lambda _, **ends: plan(chance, **ends))
     return Clock()
 
 

@@ -91,6 +91,10 @@ def test_what_is_forgiven(place, scene, failure):
     assert challenge.passed if failure is None else failure in challenge.failure.message
 
 
+def test_another_face_is_not_excused_by_turning_far():
+    assert "changed" in judged(ORDER, [(0, 12), (0.3, 1, BOB), (0.8, 2, BOB)]).failure.message
+
+
 def test_a_pose_must_be_held():
     assert judged(ORDER, [(0, 12), (0.3, 4), (0, 3), (0.3, 4)]).done == 1
     assert judged(ORDER, [(0, 12), (0.3, 6)]).done == 2

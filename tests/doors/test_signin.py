@@ -9,7 +9,7 @@ from PIL import Image
 from tests.support.data import needs, people
 from tests.support.pictures import saved
 from tests.support.stores import all_bytes, sql
-from tests.support.turns import Head, photo, play, portraits
+from tests.support.turns import Clock, Head, photo, play, portraits
 from tests.test_docs import blocks
 from veilface import Gallery, InvalidInputError, Key, NoFaceError, UnreadablePhotoError
 from veilface.service.outcomes import PROMPTS
@@ -118,6 +118,19 @@ def test_processes_share_a_challenge_and_keep_nothing_of_it(signin, clock, folde
     seen = all_bytes(folder) + b"".join(map(base64.urlsafe_b64decode, tokens))
     assert b"Unusual" not in seen
     assert key.secret not in seen
+
+
+def test_the_first_turn_cannot_be_foreseen(heads):
+    clock, turns = Clock(), set()
+    with SignIn(heads, clock=clock) as signin:
+        ahead = signin.look(photo(1))
+        for _ in range(30):
+            answer = signin.begin("kiosk")
+            while answer.step == 1:
+                clock.now += 0.5
+                answer = signin.advance("kiosk", answer.token, ahead)
+            turns.add(answer.pose)
+    assert turns == {"left", "right"}
 
 
 def test_a_challenge_expires(signin, clock):

@@ -158,7 +158,7 @@ class Challenge(msgspec.Struct, array_like=True):
     def _follow(self, seen: Glimpse, now: float) -> None:
         tally, turn = self.tally, seen.turn - self.rest
         if not self._same(seen):
-            if abs(turn) > FAR:
+            if abs(turn) > FAR and not tally.strangers:
                 return self._unusable(_TOO_FAR)
             tally.strangers += 1
             self.failure = _CHANGED if tally.strangers >= FRAMES else None
