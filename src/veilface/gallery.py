@@ -1,12 +1,10 @@
 """The one facade: it checks what it is given, and passes it from the edge to the gallery's site."""
 
 import copy
-import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace as changed
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -26,7 +24,7 @@ from veilface.core.decision import Decision
 from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.folders import StrPath, gallery_folder
 from veilface.core.keys import Key
-from veilface.core.methods import METHODS, method_named
+from veilface.core.methods import METHODS
 from veilface.core.names import clean_name, clean_resources
 from veilface.core.policy import Policy
 from veilface.core.records import AuditEntry, AuditQuery, Enrolment, Person, Status, StoreHealth
@@ -34,14 +32,16 @@ from veilface.core.settings import Settings
 from veilface.edge.edge import Edge, Look
 from veilface.edge.keyfiles import load_key
 from veilface.embedded.companions import Companion
+from veilface.embedded.layout import is_embedded
 from veilface.embedded.site import LocalSite, create_site
 from veilface.recognizers.interface import Recognizer
-from veilface.recognizers.loading import load_recognizer
+from veilface.recognizers.loading import new_settings
 from veilface.recognizers.vectors import MAX_PHOTOS, CosineMatcher
 from veilface.storage.database import FORMAT
 from veilface.storage.files import check_free
 
 if TYPE_CHECKING:
+    from veilface.cluster.edge.site import RemoteSite
     from veilface.vision.reading import Photo
 
 P = ParamSpec("P")
@@ -56,7 +56,7 @@ class Gallery:
     or the path of a key file or of its QR code.
     """
 
-    def __init__(self, site: LocalSite, models: StrPath | None) -> None:
+    def __init__(self, site: "LocalSite | RemoteSite", models: StrPath | None) -> None:
         """Use `create`, `open` or `restore`."""
         self._site = site
         self._caller = Caller()
@@ -79,17 +79,7 @@ class Gallery:
 
         With photos, a `threshold` replaces the method's own.
         """
-        recognizer, seed = None, secrets.randbits(32)
-        if dimensions is None:
-            recognizer = load_recognizer(method, models, profile, seed)
-            policy, tie, dimensions = recognizer.policy, recognizer.tie, recognizer.dimensions
-            if threshold is not None:
-                policy = changed(policy, verify=threshold, identify=threshold)
-        elif threshold is None or models is not None or not method_named(method).on_nodes:
-            raise InvalidInputError("dimensions go with a threshold, and no other method or models")
-        else:
-            policy, tie = Policy(threshold, threshold, threshold), None
-        settings = Settings(method, dimensions, policy, tie, profile, seed)
+        settings, recognizer = new_settings(method, profile, models, dimensions, threshold)
         create_site(gallery_folder(path), settings)
         gallery = cls.open(path, models=models)
         gallery._edge.loaded = recognizer
@@ -98,15 +88,19 @@ class Gallery:
     @classmethod
     def open(cls, path: StrPath | None = None, *, models: StrPath | None = None) -> Self:
         """`models` is needed only if they are no longer where the gallery remembers them."""
-        return cls(LocalSite(gallery_folder(path)), models)
+        folder = gallery_folder(path)
+        if is_embedded(folder):
+            return cls(LocalSite(folder), models)
+        from veilface.cluster.edge.site import RemoteSite
+
+        return cls(RemoteSite(folder), models)
 
     @classmethod
     def restore(cls, file: StrPath, path: StrPath | None = None, *, passphrase: str) -> Self:
         """Bring a backup back to a new folder, or its keys back to a gallery that lost them."""
-        from veilface.embedded.backup import restore
-        from veilface.storage.archive import read_archive
+        from veilface.cluster.backup import restore
 
-        restore(read_archive(Path(file), passphrase), gallery_folder(path))
+        restore(Path(file), gallery_folder(path), passphrase)
         return cls.open(path)
 
     def close(self) -> None:

@@ -53,15 +53,15 @@ class Ledger:
 
     @classmethod
     def create(
-        cls, place: Place, key: SealingKey, anchor: Anchor, settings: Settings, gallery_id: str
+        cls, place: Place, key: SealingKey, anchor: Anchor, settings: Settings, **facts: bytes
     ) -> Self:
         database = Database.create(
             place,
             schema,
-            gallery=gallery_id.encode(),
             settings=key.seal(settings.encode(), _context(EMPTY_GALLERY)),
             version=EMPTY_GALLERY.encode(),
             permissions=b"",
+            **facts,
         )
         anchor.write(START)
         ledger = cls(database, key, anchor)

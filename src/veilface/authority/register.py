@@ -64,6 +64,15 @@ def owners(connection: sa.Connection, slots: Iterable[int], keyed: bool) -> set[
     return found
 
 
+def holders_of(connection: sa.Connection, slots: Sequence[int]) -> set[Member]:
+    query = sa.select(*_MEMBER).join(templates).where(templates.c.slot.in_(_KEYS))
+    return {
+        Member(number, person, name.decode())
+        for keys in key_batches(slots)
+        for number, person, name in connection.execute(query, keys)
+    }
+
+
 def places_of(connection: sa.Connection, members: Iterable[Member]) -> dict[int, Places]:
     """Each member's templates, by the member's number."""
     found = defaultdict(list)

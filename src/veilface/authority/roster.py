@@ -15,7 +15,7 @@ from veilface.authority.ledger import Ledger
 from veilface.authority.register import Member
 from veilface.core.errors import AlreadyEnrolledError, EnrolmentRefusedError, UnknownPersonError
 from veilface.core.policy import MAX_TEMPLATES
-from veilface.core.tickets import NO_PLACES, Change, Places, random_id
+from veilface.core.tickets import NO_PLACES, Change, Places, PlaceSet, random_id
 
 
 class Mode(StrEnum):
@@ -103,6 +103,17 @@ class Roster:
             members = [self._member(connection, name) for name in names]
             places = np.concatenate([*register.places_of(connection, members).values()])
             events += self._erase(connection, places, members)
+
+    def erase(self, places: Places) -> None:
+        """Erase those of these templates that still count, and forget who is left with none."""
+        with self._ledger.audited(self._edge, durable=True) as (connection, events):
+            doomed = PlaceSet(places)
+            members = register.holders_of(connection, places["slot"].tolist())
+            held = register.places_of(connection, members)
+            gone = [own[doomed.has(own)] for own in held.values()]
+            if sum(map(len, gone)):
+                emptied = [member for member in members if doomed.has(held[member.number]).all()]
+                events += self._erase(connection, np.concatenate(gone), emptied)
 
     def unused(self, days: float) -> list[str]:
         """Who has been neither enrolled nor accepted for so long."""

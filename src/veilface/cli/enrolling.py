@@ -7,28 +7,33 @@ from typing import Annotated
 import typer
 
 import veilface
-from veilface.cli.options import AsJson, GalleryFolder, KeyFile, Models, Photos
+from veilface.cli.options import (
+    AsJson,
+    GalleryFolder,
+    KeyFile,
+    MethodName,
+    Models,
+    Photos,
+    Threshold,
+)
 from veilface.cli.output import Exit, counted, emit, notice, progress_bar, report, say
 from veilface.cli.upkeep import show_status
 from veilface.core.errors import GalleryExistsError, GalleryNotFoundError
 from veilface.core.folders import gallery_folder
-from veilface.core.methods import METHODS
 
 commands = typer.Typer()
 
 
 @commands.command(rich_help_panel="Start")
 def init(
-    method: Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")] = "shared",
+    method: MethodName = "shared",
     profile: Annotated[
         str | None,
         typer.Option(
             metavar="P", help="paper, as published; for arbbpnn also crops or paper-crops."
         ),
     ] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="The score to reach, in place of the calibrated one.")
-    ] = None,
+    threshold: Threshold = None,
     models: Models = None,
     folder: GalleryFolder = None,
     as_json: AsJson = False,

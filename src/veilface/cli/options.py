@@ -7,6 +7,7 @@ import typer
 
 import veilface
 from veilface.core.errors import VeilfaceError
+from veilface.core.methods import METHODS
 
 
 def _enrolled_names(ctx: typer.Context, incomplete: str) -> list[str]:
@@ -66,3 +67,15 @@ KeyFile = Annotated[
     ),
 ]
 Photos = Annotated[list[str], typer.Argument(metavar="PHOTO...", help="Picture files.")]
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        metavar="URL",
+        envvar="VEILFACE_DATABASE",
+        help="For a node or the authority: postgresql://USER@HOST/DATABASE. Default: SQLite.",
+    ),
+]
+MethodName = Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")]
+Threshold = Annotated[
+    float | None, typer.Option(help="The score to reach, in place of the calibrated one.")
+]

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import veilface
-from veilface.cli.options import AsJson, GalleryFolder
+from veilface.cli.options import AsJson, DatabaseUrl, GalleryFolder
 from veilface.cli.output import (
     Exit,
     counted,
@@ -25,6 +25,7 @@ from veilface.core.errors import InvalidInputError, TamperedAuditError
 from veilface.core.folders import gallery_folder
 from veilface.core.policy import Purpose
 from veilface.core.records import AuditEntry, Status
+from veilface.storage.files import check_free
 
 commands = typer.Typer()
 _ENTRIES_SHOWN = 50
@@ -90,9 +91,10 @@ def _show_entries(entries: Sequence[AuditEntry], as_json: bool) -> None:
     if as_json:
         return emit_all(entries)
     rows = (
-        (e.number, local_time(e.time), e.event, e.outcome, _who(e), e.resource) for e in entries
+        (e.number, local_time(e.time), e.event, e.outcome, _who(e), e.resource, e.edge)
+        for e in entries
     )
-    return table(("entry", "time", "event", "outcome", "person", "resource"), rows)
+    return table(("entry", "time", "event", "outcome", "person", "resource", "edge"), rows)
 
 
 def _who(entry: AuditEntry) -> str | None:
@@ -106,20 +108,48 @@ def backup(
     folder: GalleryFolder = None,
     as_json: AsJson = False,
 ) -> None:
-    """Save the gallery and its keys under a passphrase, typed or from VEILFACE_PASSPHRASE."""
+    """Save the gallery and its keys under a passphrase, typed or from VEILFACE_PASSPHRASE.
+
+    In a cluster, each party backs up only itself.
+    """
+    from veilface.embedded.layout import is_embedded
+
+    if not is_embedded(gallery_folder(folder)):
+        from veilface.cluster.backup import back_up_party
+        from veilface.cluster.membership.party import Party
+
+        party = Party.open(gallery_folder(folder))
+        check_free(file, overwrite=overwrite)
+        back_up_party(party, file, _passphrase(confirm=True))
+        text = (
+            f"wrote {file}, of {party.profile.card.label}; never keep two nodes' backups together"
+        )
+        return report(as_json, {"file": file}, text)
     with veilface.Gallery.open(folder) as gallery:
         gallery.backup(file, passphrase=_passphrase(confirm=True), overwrite=overwrite)
     text = f"wrote {file}; whoever has it and the passphrase can read every template"
-    report(as_json, {"file": file}, text)
+    return report(as_json, {"file": file}, text)
 
 
 @commands.command(rich_help_panel="Upkeep")
-def restore(file: BackupFile, folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+def restore(
+    file: BackupFile,
+    database: DatabaseUrl = None,
+    folder: GalleryFolder = None,
+    as_json: AsJson = False,
+) -> None:
     """Bring a backup back to a new folder, or its keys back to a gallery that lost them."""
-    from veilface.embedded.layout import holds_gallery
+    from veilface.cluster import backup
+    from veilface.cluster.membership.party import Party
+    from veilface.embedded.layout import holds_gallery, is_embedded
 
-    keys_only = holds_gallery(gallery_folder(folder))
-    with veilface.Gallery.restore(file, folder, passphrase=_passphrase(confirm=False)) as gallery:
+    folder = gallery_folder(folder)
+    keys_only = holds_gallery(folder)
+    backup.restore(file, folder, _passphrase(confirm=False), database)
+    if not is_embedded(folder):
+        party = Party.open(folder).profile.card.label
+        return report(as_json, {"gallery": folder, "party": party}, f"restored {party} to {folder}")
+    with veilface.Gallery.open(folder) as gallery:
         found = gallery.status()
     people = counted(found.people, "person", "people")
     text = (
@@ -127,7 +157,7 @@ def restore(file: BackupFile, folder: GalleryFolder = None, as_json: AsJson = Fa
         if keys_only
         else f"restored {people} to {found.gallery}; repeat any forget or deny since the backup"
     )
-    report(
+    return report(
         as_json, {"gallery": found.gallery, "people": found.people, "keys_only": keys_only}, text
     )
 

@@ -11,6 +11,7 @@ class VeilfaceError(Exception):
     """Nothing was decided, or nothing was done."""
 
     reason = Reason.UNAVAILABLE
+    node: int | None = None  # The node of a cluster that is to blame, if one is.
 
 
 class InvalidInputError(VeilfaceError, ValueError):
@@ -110,6 +111,20 @@ class ProtocolError(UnavailableError):
 
 class OvertakenError(ProtocolError):
     """The gallery changed during the operation, which can simply be tried again."""
+
+
+class UnreachableError(UnavailableError):
+    """A party of the cluster is down, stalled or cut off."""
+
+    asked = True  # Whether it may have received the call, and carried it out.
+
+
+class RateLimitedError(UnavailableError):
+    """A node has answered this edge as often as the policy allows, for now."""
+
+
+class ForbiddenError(VeilfaceError):
+    """The cluster file does not give this party the right to ask that."""
 
 
 class TamperedAuditError(VeilfaceError):

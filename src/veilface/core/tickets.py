@@ -15,6 +15,7 @@ from veilface.core.errors import ProtocolError
 from veilface.core.policy import Purpose
 
 ID_BYTES = 16
+MAX_SLOTS = 1 << 26
 # A table of templates, as it is stored and sent.
 PLACES = np.dtype([("slot", "<i8"), ("record", f"V{ID_BYTES}")])
 _ROW = np.dtype((np.void, PLACES.itemsize))

@@ -18,7 +18,8 @@ from veilface.storage.lock import locked
 NODES = (1, 2, 3)
 AUTHORITY = "authority"
 VAULT = "vault"
-PARTIES = (AUTHORITY, VAULT, *(f"node-{node}" for node in NODES))
+SERVER = "server"  # The store of a cluster's node or authority.
+PARTIES = (AUTHORITY, VAULT, SERVER, *(f"node-{node}" for node in NODES))
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +55,29 @@ def holds_gallery(folder: Path) -> bool:
         return stores_in(folder).exists()
 
 
+def party_marker(folder: Path) -> Path:
+    """It holds the id of a folder that belongs to a cluster."""
+    return stores_in(folder) / "party"
+
+
+def is_embedded(folder: Path) -> bool:
+    """A folder that has yet to move its gallery to its cluster still is."""
+    with explained(f"look into {folder}"):
+        return not party_marker(folder).exists() or (stores_in(folder) / f"{AUTHORITY}.db").exists()
+
+
+def checked_id(stored: bytes, where: str) -> str:
+    if not re.fullmatch(b"[0-9a-f]{32}", stored):
+        raise StorageError(f"{where} is damaged: its id is not one; restore a backup")
+    return stored.decode()
+
+
 def open_authority(folder: Path) -> tuple[Layout, Database]:
     """The authority's database says where the keys are."""
     database = Database.open(stores_in(folder) / f"{AUTHORITY}.db")
     try:
         with database.transaction():
-            gallery_id = database.fact("gallery").decode(errors="replace")
-        if not re.fullmatch("[0-9a-f]{32}", gallery_id):
-            raise StorageError(f"{database.name} is damaged: its id is not one; restore a backup")
+            gallery_id = checked_id(database.fact("gallery"), database.name)
     except StorageError:
         database.close()
         raise

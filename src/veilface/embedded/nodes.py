@@ -22,7 +22,7 @@ def create_nodes(layout: Layout) -> None:
     epoch = random_id()
     for node in NODES:
         SealingKey.generate().save(layout.key(f"node-{node}"))
-        create_store(layout.database(f"node-{node}"), epoch)
+        create_store(layout.database(f"node-{node}"), epoch=epoch)
 
 
 class LocalNodes:

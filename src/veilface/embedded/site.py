@@ -26,7 +26,9 @@ def create_site(folder: Path, settings: Settings) -> None:
         key = SealingKey.generate()
         key.save(layout.key(AUTHORITY))
         path = layout.database(AUTHORITY)
-        Ledger.create(path, key, layout.anchor, settings, layout.id).database.close()
+        Ledger.create(
+            path, key, layout.anchor, settings, gallery=layout.id.encode()
+        ).database.close()
         if METHODS[settings.method].on_nodes:
             create_nodes(layout)
         else:

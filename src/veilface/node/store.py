@@ -31,6 +31,7 @@ from veilface.wire.rounds import Array
 BLOCK = 1024  # Slots sealed together: enough to load a million quickly, few enough to rewrite.
 RECORD = PLACES["record"]
 
+_ASTRAY = Version(0, b"?" * 16)
 _THIS_BLOCK = blocks.c.number == sa.bindparam("block")
 _READ_BLOCK = sa.select(blocks.c.records, blocks.c.sealed).where(_THIS_BLOCK)
 _WRITE_BLOCK = sa.update(blocks).where(_THIS_BLOCK)
@@ -44,8 +45,8 @@ class Block(NamedTuple):
     shares: Array  # (rows, BLOCK)
 
 
-def create_store(place: Place, epoch: bytes) -> None:
-    Database.create(place, schema, epoch=epoch, version=EMPTY_GALLERY.encode()).close()
+def create_store(place: Place, *, epoch: bytes, **facts: bytes) -> None:
+    Database.create(place, schema, epoch=epoch, version=EMPTY_GALLERY.encode(), **facts).close()
 
 
 class ShareStore:
@@ -147,6 +148,23 @@ class ShareStore:
                     self.database.set_fact("version", EMPTY_GALLERY.encode())
             self.seals.load()
 
+    def drop_damaged(self) -> None:
+        """Delete whatever does not open. No history has the version that this leaves."""
+        for number in self.blocks_since(-1):
+            with self.database.transaction(durable=True) as connection:
+                try:
+                    self._read(connection, number)
+                except StorageError:
+                    connection.execute(blocks.delete().where(_THIS_BLOCK), {"block": number})
+                    self.database.set_fact("version", _ASTRAY.encode())
+        with self.database.transaction() as connection:
+            for batch in (staging := Staging(connection, self.seals)):
+                try:
+                    staging.open(batch)
+                except StorageError:
+                    staging.drop(batch)
+            self.database.set_fact("version", _ASTRAY.encode())
+
     def finish_refresh(self) -> Iterator[None]:
         """Store every share as it now is, a block at each step, and then erase the seeds."""
         for number in self.blocks_since(-1):
@@ -154,11 +172,13 @@ class ShareStore:
                 if block := self._read(connection, number):
                     connection.execute(_WRITE_BLOCK, {"block": number, **self._row(number, block)})
             yield
-        with self.database.transaction() as connection:
-            for batch in (staging := Staging(connection, self.seals)):
-                staging.put(batch.change, batch.places, staging.open(batch))
-                staging.drop(batch)
-        self.enter(self.seals.epoch, None)
+        with self.database.turn:
+            with self.database.transaction() as connection:
+                for batch in (staging := Staging(connection, self.seals)):
+                    staging.put(batch.change, batch.places, staging.open(batch))
+                    staging.drop(batch)
+            if self.seals.turning:
+                self.enter(self.seals.epoch, None)
         self.database.scrub()
 
     def _shares_of(self, connection: sa.Connection, places: Places) -> Array:

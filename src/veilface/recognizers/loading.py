@@ -1,10 +1,13 @@
 """Loading a recognizer. The picture libraries are imported only here, and only when called."""
 
 import os
+import secrets
+from dataclasses import replace
 
 from veilface.core.errors import InvalidInputError, ModelError
 from veilface.core.folders import StrPath
 from veilface.core.methods import method_named
+from veilface.core.policy import Policy
 from veilface.core.settings import Settings
 from veilface.recognizers.interface import Recognizer
 
@@ -49,3 +52,24 @@ def recognizer_for(settings: Settings, models: StrPath | None) -> Recognizer:
             f"{recognizer.tie.source or 'the hub'} differs; point --models at the original"
         )
     return recognizer
+
+
+def new_settings(
+    method: str,
+    profile: str | None,
+    models: StrPath | None,
+    dimensions: int | None,
+    threshold: float | None,
+) -> tuple[Settings, Recognizer | None]:
+    """A new gallery's settings, and its recognizer unless it is for vectors."""
+    recognizer, seed = None, secrets.randbits(32)
+    if dimensions is None:
+        recognizer = load_recognizer(method, models, profile, seed)
+        policy, tie, dimensions = recognizer.policy, recognizer.tie, recognizer.dimensions
+        if threshold is not None:
+            policy = replace(policy, verify=threshold, identify=threshold)
+    elif threshold is None or models is not None or not method_named(method).on_nodes:
+        raise InvalidInputError("dimensions go with a threshold, and no other method or models")
+    else:
+        policy, tie = Policy(threshold, threshold, threshold), None
+    return Settings(method, dimensions, policy, tie, profile, seed), recognizer

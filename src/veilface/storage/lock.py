@@ -10,7 +10,6 @@ from pathlib import Path
 
 from veilface.core.errors import StorageError
 
-_PATIENCE_SECONDS = 300
 _POLL_SECONDS = 0.002  # SQLite's own wait backs off so far that a busy neighbour would starve us.
 
 
@@ -20,8 +19,9 @@ class FolderLock:
     It is re-entrant.
     """
 
-    def __init__(self, folder: Path, name: str = "lock") -> None:
+    def __init__(self, folder: Path, name: str = "lock", patience: float = 300) -> None:
         self._path = folder / name
+        self._patience = patience
         self._process = os.getpid()
         self._threads = threading.RLock()
         self._depth = 0
@@ -74,7 +74,7 @@ class FolderLock:
             raise StorageError(f"{path} was moved or replaced while open; open the gallery again")
 
     def _take(self) -> None:
-        deadline = time.monotonic() + _PATIENCE_SECONDS
+        deadline = time.monotonic() + self._patience
         while True:
             try:
                 if self._file is None:
@@ -90,7 +90,7 @@ class FolderLock:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, name: str = "lock") -> Iterator[None]:
     """One turn at the folder."""
-    with closing(FolderLock(folder)) as lock, lock:
+    with closing(FolderLock(folder, name)) as lock, lock:
         yield

@@ -1,5 +1,0 @@
-"""`cluster`."""
-
-import typer
-
-commands = typer.Typer()

@@ -1,0 +1,33 @@
+"""Options that several of the cluster's commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from veilface.core.settings import Settings
+
+CardFile = Annotated[
+    Path, typer.Argument(metavar="CARD", help="A file with what `cluster card` printed.")
+]
+Addresses = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--address",
+        metavar="HOST:PORT",
+        help="Where the others reach it. The authority has one for each of its processes.",
+    ),
+]
+Quorum = Annotated[int, typer.Option(help="3, 5 or 7 nodes answer; 1, 2 or 3 learn nothing.")]
+Dimensions = Annotated[
+    int | None, typer.Option(help="For your own vectors, with --threshold, and no model.")
+]
+
+
+def settings_from(
+    method: str, models: str | None, dimensions: int | None, threshold: float | None
+) -> Callable[[], Settings]:
+    from veilface.recognizers.loading import new_settings
+
+    return lambda: new_settings(method, None, models, dimensions, threshold)[0]

@@ -1,0 +1,1 @@
+"""The authority as a process of its own."""

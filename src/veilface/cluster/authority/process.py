@@ -1,0 +1,60 @@
+"""Putting the authority together, and starting it."""
+
+from pathlib import Path
+
+from veilface.authority.desk import Desk
+from veilface.authority.history import History
+from veilface.authority.ledger import Ledger
+from veilface.cluster.authority import rights
+from veilface.cluster.authority.nodes import RemoteNodes, Watch
+from veilface.cluster.authority.turns import thread_turns
+from veilface.cluster.authority.upkeep import Upkeep
+from veilface.cluster.membership.cards import AuthorityCard, Card, EdgeCard, NodeCard
+from veilface.cluster.network import Network
+from veilface.cluster.serving import keep, listening_address, only, serve
+from veilface.embedded.layout import SERVER
+from veilface.storage.database import Database
+from veilface.storage.lock import FolderLock
+from veilface.storage.sealing import SealingKey
+from veilface.wire.codec import Call, Station
+from veilface.wire.server import Route
+from veilface.wire.sockets import Address
+
+_LOOK_SECONDS = 0.4
+_SCHEDULE_SECONDS = 3
+
+
+def start_authority(network: Network, card: AuthorityCard, listen: str | None) -> Address:
+    layout, place = network.party.layout, network.party.database
+    database = Database.open(place)
+    if isinstance(place, Path):
+        database.turn = FolderLock(layout.folder)
+    ledger = Ledger(database, SealingKey.load(layout.key(SERVER)), layout.anchor)
+    watch, turns = Watch(network, ledger), thread_turns()
+    own = Upkeep(watch, turns, "operator")
+
+    def desk(peer: Card, station: Station) -> Desk:
+        assert isinstance(peer, EdgeCard)
+        own.follow_charter()
+        caller = rights.caller(peer, station)
+        parts = (ledger, RemoteNodes(watch, peer.name), turns, caller)
+        return Desk(*parts) if peer.admin else rights.DoorDesk(*parts, peer)
+
+    def upkeep(peer: Card, _: Station) -> Upkeep:
+        assert isinstance(peer, EdgeCard)
+        own.follow_charter()
+        return Upkeep(watch, turns, peer.name)
+
+    recall: list[Call] = [History.news, History.honour_erasure, History.honour_refresh]
+    routes = [
+        Route[Card](rights.DESK_CALLS, rights.check, desk),
+        Route[Card](rights.UPKEEP_CALLS, rights.check, upkeep),
+        Route[Card](recall, only(NodeCard), lambda peer, _: History(ledger, peer.label)),
+    ]
+    address = listening_address(card.addresses[0], listen)
+    own.follow_charter()
+    serve(network, database, address, routes)
+    keep(watch.look, _LOOK_SECONDS)
+    keep(own.follow_charter, _SCHEDULE_SECONDS)
+    keep(own.refresh_if_due, _SCHEDULE_SECONDS)
+    return address

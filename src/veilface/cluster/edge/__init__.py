@@ -1,0 +1,1 @@
+"""A cluster as its edges and its operator use it."""

@@ -1,0 +1,1 @@
+"""Who belongs to a cluster: cards, the signed file, and each party's own folder."""
