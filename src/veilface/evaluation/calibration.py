@@ -22,7 +22,7 @@ from veilface.evaluation.verification import Compared, compare, worst
 from veilface.gallery import Gallery
 
 RATE_RANGE = (1e-9, 0.1)
-_STRICTER = 10  # Each of the 100 comparisons of an `identify` gets a tenth of `verify`'s rate.
+STRICTER = 10  # Each of the 100 comparisons of an `identify` gets a tenth of `verify`'s rate.
 _STEPS = 1000  # Thresholds are rounded up to three decimals.
 
 
@@ -52,11 +52,7 @@ def calibrate(
 
     It is audited even if no threshold moves.
     """
-    if not RATE_RANGE[0] <= false_match_rate <= RATE_RANGE[1]:
-        raise InvalidInputError(
-            f"the false-match rate is a fraction from {RATE_RANGE[0]:g} to {RATE_RANGE[1]:g}, "
-            f"such as 0.0001 for 1 in 10,000, not {false_match_rate}"
-        )
+    check_rate(false_match_rate)
     faces = source if isinstance(source, FaceSet) else FaceSet.read(source)
     described = describe(faces, gallery.recognizer, progress)
     calibration = propose(described, gallery.policy(), false_match_rate)
@@ -66,7 +62,21 @@ def calibrate(
     return calibration
 
 
-def propose(described: Described, before: Policy, rate: float) -> Calibration:
+def check_rate(rate: float) -> None:
+    if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
+        raise InvalidInputError(
+            f"the false-match rate is a fraction from {RATE_RANGE[0]:g} to {RATE_RANGE[1]:g}, "
+            f"such as 0.0001 for 1 in 10,000, not {rate}"
+        )
+
+
+def rounded_up(threshold: float) -> float:
+    return max(math.ceil(threshold * _STEPS), 1) / _STEPS
+
+
+def propose(
+    described: Described, before: Policy, rate: float, *, lower: bool = True
+) -> Calibration:
     """The upper end of each threshold's interval, for the kind of enrolment that needs most."""
     faces, people = described.faces, described.by_person()
     sizes = [size for size in enrolment_sizes(described) if (size or 1) <= max(map(len, people))]
@@ -74,18 +84,18 @@ def propose(described: Described, before: Policy, rate: float) -> Calibration:
     genuine, impostor, pairs_of_people = kinds[0]
     if not impostor.total:
         raise TooFewError("these photos give no comparison of two different people")
-    rates, provable = (rate, rate / _STRICTER), least_provable(pairs_of_people)
+    rates, provable = (rate, rate / STRICTER), least_provable(pairs_of_people)
     needed = np.max([[t.high for t in thresholds_for(k, faces, rates)] for k in kinds], axis=0)
-    verify, identify = (max(math.ceil(value * _STEPS), 1) / _STEPS for value in needed)
+    verify, identify = map(rounded_up, needed)
     closest = worst(impostor, -impostor.scores, faces)
     if identify > HIGHEST_THRESHOLD:
         raise InvalidInputError(
             f"no threshold keeps {closest[0].enrolled} and {closest[0].probe} apart; "
             "if they show one person, put them in one folder. Nothing was changed"
         )
-    if provable > rates[0]:
+    if provable > rates[0] or not lower:
         verify = max(verify, before.verify)
-    if provable > rates[1]:
+    if provable > rates[1] or not lower:
         identify = max(identify, before.identify, verify)
 
     tally = Tally(genuine, impostor, faces.people)

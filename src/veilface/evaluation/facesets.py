@@ -62,6 +62,16 @@ class FaceSet:
         columns = np.array([(index[p.first], index[p.second], p.fold) for p in listed]).T
         return replace(cls.of(people, central=True), pairs=Pairs(*columns))
 
+    def only(self, photos: Ints) -> Self:
+        """These photos as a set of their own, without pairs."""
+        return self.of(self.by_name(photos), central=self.central)
+
+    def by_name(self, photos: Ints | None = None) -> dict[str, list[Path]]:
+        people: dict[str, list[Path]] = {}
+        for photo in range(len(self.photos)) if photos is None else photos:
+            people.setdefault(self.names[self.people[photo]], []).append(self.photos[photo])
+        return people
+
     def label(self, photo: int) -> str:
         """The person and the file's name, without the rest of the path."""
         return f"{self.names[self.people[photo]]}/{self.photos[photo].name}"

@@ -1,13 +1,12 @@
 """Templates from a convolutional network: unit vectors, compared by cosine."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from veilface.core.errors import ModelError
-from veilface.core.face import Face, Floats
+from veilface.core.face import Face, Floats, Pixels
 from veilface.core.settings import ModelTie
 from veilface.recognizers.vectors import CosineMatcher, normalised
 from veilface.vision.detection import Detector
@@ -38,18 +37,21 @@ class CnnRecognizer:
         face = self.finder.find(photo, central=central)
         if not enrolling:
             return self.embed(face)
-        mirrored = replace(face, crop=np.ascontiguousarray(face.crop[:, ::-1]))
-        return normalised(self.embed(face) + self.embed(mirrored))
+        mirrored = np.ascontiguousarray(face.crop[:, ::-1])
+        return normalised(self.embed(face) + self.embed_crop(mirrored))
 
     def learn(self, features: Floats, people: Sequence[int]) -> CosineMatcher:
         return CosineMatcher()
 
     def embed(self, face: Face) -> Floats:
+        return self.embed_crop(face.crop)
+
+    def embed_crop(self, crop: Pixels) -> Floats:
         manifest = self.manifest
         if manifest is SFACE:  # Its tuned graph takes bytes.
-            output = self._models.embedder.run(cv2.cvtColor(face.crop, cv2.COLOR_RGB2RGBA)[None])[0]
+            output = self._models.embedder.run(cv2.cvtColor(crop, cv2.COLOR_RGB2RGBA)[None])[0]
         else:
-            ordered = face.crop[None] if manifest.channels == "RGB" else face.crop[None, ..., ::-1]
+            ordered = crop[None] if manifest.channels == "RGB" else crop[None, ..., ::-1]
             arranged = ordered.transpose(0, 3, 1, 2) if manifest.layout == "NCHW" else ordered
             scaled = (arranged.astype(np.float32, order="C") - manifest.mean) / manifest.std
             output = self._models.embedder.run(scaled)[0]

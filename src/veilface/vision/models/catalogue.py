@@ -43,7 +43,7 @@ class Models:
     embedder: Network
 
 
-def load_models(given: StrPath | None = None) -> Models:
+def load_models(given: StrPath | None = None, *, detector: Network | None = None) -> Models:
     """Load from `given`, or else from VEILFACE_MODELS, or else from the hub."""
     source = _source(given)
     if source and _has_manifest(source):
@@ -52,7 +52,9 @@ def load_models(given: StrPath | None = None) -> Models:
     else:
         manifest = SFACE
         graph = _prepared((source or SFACE_HUB).read(SFACE.file, SFACE.sha256), SFACE.file, _sface)
-    return Models(source, manifest, load_detector(given)[1], Network(graph, manifest.file))
+    return Models(
+        source, manifest, detector or load_detector(given)[1], Network(graph, manifest.file)
+    )
 
 
 def load_detector(given: StrPath | None = None) -> tuple[Source | None, Network]:

@@ -1,10 +1,11 @@
 """`veilface.toml`: how to run an ONNX embedder. The fields are listed in docs/models.md."""
 
 import hashlib
+import json
 import re
 import tomllib
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, asdict, dataclass, fields
 from typing import Any
 
 from veilface.core.errors import ModelError
@@ -47,6 +48,11 @@ class Manifest:
             self.std + 0.0,
         )
         return hashlib.sha256(" ".join(map(str, parts)).encode()).hexdigest()
+
+    def as_toml(self) -> str:
+        """TOML writes these strings and numbers as JSON does."""
+        values = asdict(self).items()
+        return "".join(f"{key} = {json.dumps(v, ensure_ascii=False)}\n" for key, v in values)
 
 
 _Rule = tuple[Callable[[Any], object], str]

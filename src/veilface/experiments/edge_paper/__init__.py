@@ -1,0 +1,1 @@
+"""The edge paper: its CNN, the attacks on its cipher, and its experiments."""

@@ -1,0 +1,1 @@
+"""Training an embedder. Nothing outside this package imports PyTorch."""
