@@ -1,0 +1,65 @@
+"""secure-knn against its plaintext twin, on listed pairs of real faces."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from veilface.bulk.importing import Progress
+from veilface.core.face import Floats
+from veilface.experiments.edge_paper.insiders import Insider, filled
+from veilface.recognizers.vectors import normalised
+from veilface.vaults.secure_knn.cipher import make_key
+from veilface.vaults.secure_knn.matching import deal, join, partial_scores
+from veilface.vaults.secure_knn.vectors import hits, plain_scores, quantise
+
+T, N = 3, 5
+CHOICES = list(combinations(range(1, N + 1), T))
+
+
+@dataclass(frozen=True, slots=True)
+class Twinned:
+    pairs: int
+    accepted: int  # By the gallery.
+    same_decision: int  # As the twin's.
+    same_score: int  # As the twin's, with every choice of nodes.
+    same_as_cosine: int  # Decisions that unrounded vectors give too.
+
+
+def check_twin(templates: Floats, probes: Floats, threshold: float, progress: Progress) -> Twinned:
+    """A gallery decides each pair. Its stored columns are then scored by every T of N nodes."""
+    dimensions, outcomes = templates.shape[1], []
+    with (
+        filled(
+            templates, method="secure-knn", dimensions=dimensions, threshold=threshold
+        ) as gallery,
+        closing(Insider(gallery)) as insider,
+    ):
+        key = make_key(insider.keeper.seed(), dimensions)
+        for slot, pair in enumerate(zip(templates, probes, strict=True)):
+            template, probe = quantise(normalised(np.array(pair)))
+            expected, column = (
+                plain_scores(template[None], probe, threshold),
+                insider.columns[:, [slot]],
+            )
+            scores = [
+                join(
+                    [
+                        partial_scores(key, column, own, nodes, j)
+                        for j, own in deal(probe, threshold, nodes).items()
+                    ]
+                )
+                for nodes in CHOICES
+            ]
+            accepted = bool(gallery.verify_vector(str(slot), pair[1]))
+            outcomes.append(
+                (
+                    accepted,
+                    accepted == bool(hits(expected).size),
+                    all(np.array_equal(score, expected) for score in scores),
+                    accepted == (pair[0] @ pair[1] >= threshold),
+                )
+            )
+            progress(slot + 1, len(templates))
+    return Twinned(len(outcomes), *np.sum(outcomes, axis=0).tolist())
