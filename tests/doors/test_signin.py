@@ -124,11 +124,11 @@ def test_the_first_turn_cannot_be_foreseen(heads):
     clock, turns = Clock(), set()
     with SignIn(heads, clock=clock) as signin:
         ahead = signin.look(photo(1))
-        for _ in range(30):
-            answer = signin.begin("kiosk")
+        for station in map(str, range(30)):
+            answer = signin.begin(station)
             while answer.step == 1:
                 clock.now += 0.5
-                answer = signin.advance("kiosk", answer.token, ahead)
+                answer = signin.advance(station, answer.token, ahead)
             turns.add(answer.pose)
     assert turns == {"left", "right"}
 
@@ -144,8 +144,16 @@ def test_a_challenge_expires(signin, clock):
 
 def test_guessing_at_the_order_is_slowed_down(signin, clock):
     still = signin.look(photo(1))
-    reasons = [play(signin, clock, lambda *_: still).reason for _ in range(6)]
-    assert reasons == ["not_live"] * 5 + ["locked"]
+    assert [play(signin, clock, lambda *_: still).reason for _ in range(4)] == ["not_live"] * 4
+    assert play(signin, clock, Head(3).frame).reason == "no_match"
+    signin.begin("kiosk")  # Dropped before its first turn is known, so it does not count.
+    peek = signin.begin("kiosk")
+    while peek.step == 1:
+        clock.now += 0.5
+        peek = signin.advance("kiosk", peek.token, still)
+    assert isinstance(signin.begin("kiosk"), Instruction)
+    clock.now += 16
+    assert signin.begin("kiosk").message.endswith("try again in 29 s")
     assert isinstance(signin.begin("another"), Instruction)
     clock.now += 30
     assert play(signin, clock, Head(1).frame)

@@ -140,6 +140,8 @@ def test_a_video_file_plays_at_its_own_speed(heads, folder, tmp_path):
     ran = veilface("watch", video, "--name-only", "--gallery", folder, "--json")
     told = [(record["reason"], record["person"], record["grant"]) for record in ran.records]
     assert (ran.status, told) == (1, [("match", "Ada", None), ("no_match", None, None)])
+    (still := tmp_path / "ada.jpg").write_bytes(photo(1))
+    assert veilface("watch", still, "--for", "lab", "--gallery", folder)[:2] == (2, "")
     assert "--for RESOURCE" in veilface("watch", video, "--gallery", folder).err
 
 

@@ -87,10 +87,11 @@ def _show_all(
 ) -> Exit:
     from veilface.service.outcomes import Outcome
 
-    status, shown = Exit.DONE, None
+    statuses, shown = set(), None
     for news in all_news:
         if isinstance(news, Outcome):
-            status, shown = max(status, _show(news, resource, as_json)), None
+            statuses.add(_show(news, resource, as_json))
+            shown = None
             continue
         if isinstance(news, PhotoError):
             cue = {"pose": None, "prompt": None, "coaching": news.problem}
@@ -100,8 +101,13 @@ def _show_all(
             text = f"{_ARROWS[news.pose]} {news.step}/{news.steps} {news.prompt}"
             text += f": {news.coaching}" if news.coaching else ""
         if shown != (shown := text):
-            report(as_json, cue, text) if prompts else notice(text)
-    return status
+            if prompts:
+                report(as_json, cue, text)
+            else:
+                notice(text)
+    if not statuses:
+        notice("the video ended, and nobody had looked at the camera")
+    return max(statuses, default=Exit.FAILED)
 
 
 def _show(outcome: "Outcome", resource: str | None, as_json: bool) -> Exit:

@@ -70,6 +70,7 @@ def mqtt(
     """Add an MQTT broker. Its password is typed, or comes from VEILFACE_MQTT_PASSWORD."""
     from msgspec.structs import replace
 
+    from veilface.service.events.destination import DeliveryError
     from veilface.service.events.mqtt import Broker
     from veilface.service.events.outbox import Outbox
 
@@ -90,7 +91,10 @@ def mqtt(
     with veilface.Gallery.open(folder) as gallery:
         allowed = {resource for person in gallery.people() for resource in person.allow}
         resources = sorted(allowed.union(broker.grants_for))
-        broker.announce(resources)
+        try:
+            broker.announce(resources)
+        except DeliveryError as error:
+            raise DeliveryError(f"{broker!r} was not added: {error}") from None
         id_ = Outbox(gallery).add(broker)
     _warn_if_readable(broker)
     topics = {resource: broker.topic(resource, "event") for resource in resources}

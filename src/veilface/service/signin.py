@@ -93,25 +93,27 @@ class SignIn:
         """
         now = self._clock()
         seen = frame if isinstance(frame, Glimpse | PhotoError) else self.look(frame)
-        with self._challenges.taken_up(station, token) as attempt:
+        with self._challenges.taken_up(station, token, now) as attempt:
             attempt.challenge.see(seen, now)
         claim, challenge = attempt.claim, attempt.challenge
         if challenge.failure:
-            return self._lost(attempt)
+            return self._failed(claim, *challenge.failure)
         if not challenge.passed:
             return _instruction(attempt)
         assert isinstance(seen, Glimpse)
-        self._challenges.count(claim, now, passed=True)
         try:
-            return self._decide(claim, "liveness", seen.frame, np.array(challenge.face))
+            outcome = self._decide(claim, "liveness", seen.frame, np.array(challenge.face))
         except PhotoError as error:  # A paper's method found the last frame unusable.
             return self._failed(claim, error.reason, error.problem)
+        if outcome:  # Being live is not enough, or an attacker could do it between guesses.
+            self._challenges.end_streak(claim)
+        return outcome
 
     def abandon(self, station: str, token: str) -> Outcome:
         """End a challenge whose person has left."""
-        with self._challenges.taken_up(station, token) as attempt:
-            attempt.challenge.give_up()
-        return self._lost(attempt)
+        with self._challenges.taken_up(station, token, self._clock()) as attempt:
+            verdict = attempt.challenge.give_up()
+        return self._failed(attempt.claim, *verdict)
 
     def still(
         self,
@@ -204,12 +206,6 @@ class SignIn:
         if name is None:
             return gallery.identify(photo, resource=resource, key=key)
         return gallery.verify(name, photo, resource=resource, key=key)
-
-    def _lost(self, attempt: Attempt) -> Outcome:
-        assert attempt.challenge.failure
-        if attempt.challenge.done:  # It has shown a turn, so it was a guess at the order.
-            self._challenges.count(attempt.claim, self._clock(), passed=False)
-        return self._failed(attempt.claim, *attempt.challenge.failure)
 
     def _failed(self, claim: Claim, reason: Reason, message: str) -> Outcome:
         station = self._gallery.at(claim.station)

@@ -44,7 +44,6 @@ FRAMES = 3  # It takes this many to believe anything.
 # In seconds.
 FIRST_HOLD, SIDE_HOLD, AHEAD_HOLD = (0.4, 0.8), (0.3, 0.9), (0.8, 1.2)
 FIRST_LIMIT, STEP_LIMIT = 15.0, 5.0
-LONGEST = FIRST_LIMIT + (MOVES + 1) * STEP_LIMIT
 _REACTION = 1.2  # Before this, a person who has not moved needs no coaching.
 
 
@@ -131,11 +130,12 @@ class Challenge(msgspec.Struct, array_like=True):
         else:
             self._settle(seen, now)
 
-    def give_up(self) -> None:
+    def give_up(self) -> Verdict:
         """Only a face that was seen well, and did not do as asked, is called not live."""
         tally = self.tally
         seen_well = tally.usable >= max(2 * FRAMES, tally.unusable)
         self.failure = (_TOO_SLOW if self.done else _RESTLESS) if seen_well else tally.problem
+        return self.failure
 
     def _unusable(self, problem: Verdict) -> None:
         self.tally.unusable += 1
