@@ -68,7 +68,7 @@ def _best_sighting(
     for side, turns in looks.items():
         scale, last = min(side / longer, 1), side >= longer or side == max(looks)
         for turn in turns:
-            faces = _look(detector, pixels, scale * 1j**turn)
+            faces = look(detector, pixels, scale * 1j**turn)
             widest = max((min(face.box[1] - face.box[0]) for face in faces), default=0)
             if not faces or (widest * scale < _CLEAR_WIDTH and not last):
                 right_way_up = faces and faces[0].confidence >= _LIKELY
@@ -89,7 +89,7 @@ def _best_sighting(
     return best
 
 
-def _look(detector: Detector, pixels: Pixels, factor: complex) -> list[Detection]:
+def look(detector: Detector, pixels: Pixels, factor: complex) -> list[Detection]:
     """Detect in the picture scaled and turned by `factor`; answer in the picture's coordinates."""
     diagonal = complex(pixels.shape[1] - 1, pixels.shape[0] - 1) * factor
     width, height = (GRID * (int(abs(span)) // GRID + 1) for span in (diagonal.real, diagonal.imag))
