@@ -70,7 +70,7 @@ def enroll(
     as_json: AsJson = False,
 ) -> None:
     """Enrol one person. Three photos work better than one."""
-    with _open_or_create(folder, models) as gallery:
+    with open_or_create(folder, models) as gallery:
         done = gallery.enroll(
             name,
             photos,
@@ -111,7 +111,7 @@ def import_(
 
     with ExitStack() as stack:
         try:
-            opener = veilface.Gallery.open if dry_run else _open_or_create
+            opener = veilface.Gallery.open if dry_run else open_or_create
             gallery = stack.enter_context(opener(folder, models=models))
         except GalleryNotFoundError:
             gallery = stack.enter_context(throwaway(models=models))
@@ -135,7 +135,7 @@ def import_(
     raise typer.Exit(max(statuses, default=Exit.DONE))
 
 
-def _open_or_create(folder: Path | None, models: str | None) -> "veilface.Gallery":
+def open_or_create(folder: Path | None, models: str | None) -> "veilface.Gallery":
     with suppress(GalleryNotFoundError):
         return veilface.Gallery.open(folder, models=models)
     try:

@@ -1,0 +1,1 @@
+"""`veilface serve`: REST, web pages and CompreFace's API over one gallery."""

@@ -1,0 +1,1 @@
+"""The part of CompreFace's API that Double Take, Viseron and its own SDK use."""
