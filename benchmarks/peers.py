@@ -2,6 +2,8 @@
 
 import json
 import os
+import random
+import subprocess
 import sys
 import time
 from functools import partial
@@ -75,7 +77,56 @@ def cellpylib(lattices, steps):
     return [evolve]
 
 
+def tenseal(count, encrypt_probe=True):
+    """One ciphertext for each coordinate of 2,048 templates, never relinearised or rescaled."""
+    import tenseal as peer
+
+    context = peer.context(peer.SCHEME_TYPE.CKKS, 4096, coeff_mod_bit_sizes=[60, 49], n_threads=1)
+    context.global_scale = 2**25
+    context.auto_relin = context.auto_rescale = False
+    vectors = np.random.default_rng(0).standard_normal((int(count), 128))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    blocks = [
+        [peer.ckks_vector(context, np.resize(row, 2048)) for row in vectors[start:][:2048].T]
+        for start in range(0, len(vectors), 2048)
+    ]
+
+    def search():
+        probe = vectors[7].tolist()
+        if encrypt_probe:
+            probe = [peer.ckks_vector(context, [value] * 2048) for value in probe]
+        scores = []
+        for block in blocks:
+            total = block[0] * probe[0]
+            for column, value in zip(block[1:], probe[1:], strict=True):
+                total += column * value
+            scores += total.decrypt()
+        assert np.argmax(scores) == 7
+
+    return [search]
+
+
+def mpyc(count):
+    def search():
+        ports = [f"-P127.0.0.1:{port}" for port in random.sample(range(20_000, 32_000), 3)]
+        script = os.path.join(os.path.dirname(__file__), "mpyc_party.py")
+        parties = [
+            subprocess.Popen(
+                [sys.executable, script, count, *ports, f"-I{n}", "--no-log"],
+                stdout=subprocess.PIPE,
+            )
+            for n in range(3)
+        ]
+        return max(float(party.communicate()[0]) for party in parties)
+
+    search.times_itself = True
+    return [search]
+
+
 PEERS = {
+    "tenseal": tenseal,
+    "tenseal-open-probe": partial(tenseal, encrypt_probe=False),
+    "mpyc": mpyc,
     "cellpylib": cellpylib,
     "opencv": opencv,
     "opencv-small": partial(opencv, size=(128, 96)),
@@ -94,6 +145,6 @@ if __name__ == "__main__":
         taken = []
         for job in jobs:
             start = time.perf_counter()
-            job()
-            taken.append(time.perf_counter() - start)
+            result = job()
+            taken.append(result if hasattr(job, "times_itself") else time.perf_counter() - start)
         print(json.dumps(taken), flush=True)
