@@ -26,7 +26,7 @@ bench: setup .venv-peers/.installed
 # Needs uv. The peers take dlib from the wheel dlib-bin.
 lock:
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--extra demo --extra postgres --group dev pyproject.toml --output-file requirements/dev.txt
+		--extra dask --extra demo --extra postgres --group dev pyproject.toml --output-file requirements/dev.txt
 	uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
 		--no-emit-package dlib requirements/peers.in --output-file requirements/peers.txt
 

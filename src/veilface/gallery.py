@@ -18,6 +18,7 @@ from veilface.authority.desk import Desk, Waived
 from veilface.authority.limits import Caller
 from veilface.authority.roster import Mode
 from veilface.bulk import importing
+from veilface.bulk.dask import dask_pool
 from veilface.bulk.importing import ImportReport, Progress
 from veilface.bulk.parallel import each_photo
 from veilface.core.decision import Decision
@@ -31,6 +32,7 @@ from veilface.core.records import AuditEntry, AuditQuery, Enrolment, Person, Sta
 from veilface.core.settings import Settings
 from veilface.edge.edge import Edge, Look
 from veilface.edge.keyfiles import load_key
+from veilface.edge.portable import portable_edge
 from veilface.embedded.companions import Companion
 from veilface.embedded.layout import is_embedded
 from veilface.embedded.site import LocalSite, create_site
@@ -161,9 +163,13 @@ class Gallery:
         *,
         dry_run: bool = False,
         key: Key | StrPath | None = None,
+        scheduler: str | None = None,
         progress: Progress | None = None,
     ) -> ImportReport:
-        """Enrol from a folder with a sub-folder per person, or a CSV file of name, photo, allow."""
+        """Enrol from a folder with a sub-folder per person, or a CSV file of name, photo, allow.
+
+        With the address of a Dask `scheduler`, its workers read the photos.
+        """
         if self._on_nodes and key is not None:
             raise InvalidInputError("a personal key serves one person; enrol each with their own")
         common_key, listing = self._key(key), importing.list_people(source)
@@ -179,8 +185,16 @@ class Gallery:
             return None
 
         enrolled = self._ask(Desk.enrolled, list(listing.people))
-        look = partial(self._edge.look, key=common_key)
-        return importing.import_people(listing, enrolled, look, enrol, progress)
+        with dask_pool(scheduler) as pool:
+            edge = portable_edge(self.settings, self.recognizer) if pool else lambda: self._edge
+            return importing.import_people(
+                listing,
+                enrolled,
+                lambda photo: edge().look(photo, common_key),
+                enrol,
+                progress,
+                pool,
+            )
 
     def verify(
         self,

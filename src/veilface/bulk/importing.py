@@ -12,7 +12,7 @@ import numpy as np
 
 from veilface.bulk.folders import list_folder
 from veilface.bulk.listing import Listing
-from veilface.bulk.parallel import each_photo
+from veilface.bulk.parallel import Pool, each_photo
 from veilface.bulk.spreadsheet import list_csv
 from veilface.core.errors import (
     AlreadyEnrolledError,
@@ -63,6 +63,7 @@ def import_people(
     look: Callable[[Path], T],
     enrol: Enrol[T],
     progress: Progress | None,
+    pool: Pool | None,
 ) -> ImportReport:
     """Those already `enrolled` are passed over unread, so an interrupted import can be rerun."""
     report = ImportReport(skipped=list(listing.skipped))
@@ -77,7 +78,7 @@ def import_people(
             report.skipped += (Skipped(str(photo), "invalid", too_many) for photo in excess)
 
     photos, done = [photo for person in waiting.values() for photo in person.photos], 0
-    with closing(each_photo(look, photos)) as results:
+    with closing(each_photo(look, photos, pool)) as results:
         for name, person in waiting.items():
             labels = [str(photo) for photo in person.photos]
             looks, used, skipped = sort_out(labels, islice(results, len(labels)))

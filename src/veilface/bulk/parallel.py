@@ -3,8 +3,8 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 from veilface.core.errors import PhotoError
 
@@ -16,25 +16,43 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def each_photo(work: Callable[[T], R], photos: Iterable[T]) -> Generator[R | PhotoError]:
+class Pool(NamedTuple):
+    """Workers elsewhere. They are sent each photo's bytes, and `work` must be picklable."""
+
+    executor: Executor
+    workers: int
+
+
+def each_photo(
+    work: Callable[[T], R], photos: Iterable[T], pool: Pool | None = None
+) -> Generator[R | PhotoError]:
     """Yield each photo's result, or its error, in order. Only a few are ever in memory."""
-
-    def guarded(photo: T) -> R | PhotoError:
-        try:
-            return work(photo)
-        except PhotoError as error:
-            error.__context__ = None  # Tracebacks would keep the decoded picture alive.
-            return error.with_traceback(None)
-
-    workers = cores()
-    pool = ThreadPoolExecutor(workers)
+    executor, workers = pool or Pool(ThreadPoolExecutor(cores()), cores())
     pending: deque[Future[R | PhotoError]] = deque()
     try:
         for photo in photos:
-            pending.append(pool.submit(guarded, photo))
+            sent = _guarded(_contents, photo) if pool else photo
+            pending.append(executor.submit(_guarded, work, sent))
             if len(pending) > 4 * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
-        pool.shutdown(cancel_futures=True)
+        for future in pending:
+            future.cancel()
+        if not pool:
+            executor.shutdown()
+
+
+def _guarded(work: Callable[[T], R], photo: T | PhotoError) -> R | PhotoError:
+    try:
+        return photo if isinstance(photo, PhotoError) else work(photo)
+    except PhotoError as error:
+        error.__context__ = None  # Tracebacks would keep the decoded picture alive.
+        return error.with_traceback(None)
+
+
+def _contents(photo: Any) -> Any:
+    from veilface.vision.reading import load
+
+    return load(photo)

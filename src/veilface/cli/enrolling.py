@@ -14,6 +14,7 @@ from veilface.cli.options import (
     MethodName,
     Models,
     Photos,
+    Scheduler,
     Threshold,
 )
 from veilface.cli.output import Exit, counted, emit, notice, progress_bar, report, say
@@ -102,6 +103,7 @@ def import_(
         bool, typer.Option("--dry-run", help="Check everything, and enrol nobody.")
     ] = False,
     key: KeyFile = None,
+    scheduler: Scheduler = None,
     folder: GalleryFolder = None,
     models: Models = None,
     as_json: AsJson = False,
@@ -116,7 +118,9 @@ def import_(
         except GalleryNotFoundError:
             gallery = stack.enter_context(throwaway(models=models))
         advance = stack.enter_context(progress_bar("Importing"))
-        result = gallery.import_(source, dry_run=dry_run, key=key, progress=advance)
+        result = gallery.import_(
+            source, dry_run=dry_run, key=key, scheduler=scheduler, progress=advance
+        )
 
     if as_json:
         emit(result)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import veilface
-from veilface.cli.options import AsJson, GalleryFolder, Models, Page
+from veilface.cli.options import AsJson, GalleryFolder, Models, Page, Scheduler
 from veilface.cli.output import emit, notice, progress_bar, say, titled_tables
 from veilface.core.errors import GalleryNotFoundError
 from veilface.core.methods import method_named
@@ -43,6 +43,7 @@ def evaluate(
         Path | None,
         typer.Option("--gallery", metavar="DIR", help="Use this gallery's method and thresholds."),
     ] = None,
+    scheduler: Scheduler = None,
     models: Models = None,
     as_json: AsJson = False,
 ) -> None:
@@ -57,7 +58,11 @@ def evaluate(
     faces, results = evaluation.FaceSet.read(source, pairs), []
     for options in chosen or [_named("shared", models)]:
         with progress_bar(f"Evaluating {options['label']}") as advance:
-            results.append(evaluation.evaluate(faces, groups=groups, progress=advance, **options))
+            results.append(
+                evaluation.evaluate(
+                    faces, groups=groups, scheduler=scheduler, progress=advance, **options
+                )
+            )
 
     for found in results:
         if as_json:

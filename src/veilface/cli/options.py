@@ -79,3 +79,7 @@ MethodName = Annotated[str, typer.Option(help=f"One of: {', '.join(METHODS)}.")]
 Threshold = Annotated[
     float | None, typer.Option(help="The score to reach, in place of the calibrated one.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Have the workers of this Dask cluster read the photos."),
+]

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from veilface.bulk.dask import dask_pool
 from veilface.bulk.importing import Progress
 from veilface.core.errors import InvalidInputError
 from veilface.core.face import Floats
 from veilface.core.folders import StrPath
 from veilface.core.names import clean_name
 from veilface.core.policy import Policy
+from veilface.edge.portable import portable_edge
 from veilface.evaluation.facesets import FaceSet
 from veilface.evaluation.features import Described, TooFewError, describe
 from veilface.evaluation.groups import read_groups
@@ -35,27 +37,32 @@ def evaluate(
     method: str | Recognizer = "shared",
     label: str | None = None,
     policy: Policy | None = None,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     **options: Any,
 ) -> Evaluation:
     """Measure a method, given by name or as a ready recognizer, at its own or at `policy`.
 
     A method given by name is also tried in a temporary gallery. `options`, such as `models`,
-    are those of `Gallery.create`.
+    are those of `Gallery.create`. With a Dask `scheduler`, its workers read the photos.
     """
-    if (isinstance(source, FaceSet) and pairs) or (options and not isinstance(method, str)):
+    if (isinstance(source, FaceSet) and pairs) or (
+        (options or scheduler) and not isinstance(method, str)
+    ):
         raise InvalidInputError("pairs go with a folder, and options with a method's name")
     faces = source if isinstance(source, FaceSet) else FaceSet.read(source, pairs)
     members = read_groups(Path(groups), faces.names) if groups else {}
     with ExitStack() as stack:
-        gallery = protected = None
+        gallery = protected = remote = None
         if isinstance(method, str):
             gallery = stack.enter_context(throwaway(method=method, **options))
             recognizer, label = gallery.recognizer, label or method
+            if pool := stack.enter_context(dask_pool(scheduler)):
+                remote = pool, portable_edge(gallery.settings, recognizer)
         else:
             recognizer, label = method, label or method.tie.name
         label, policy = clean_name(label, "label"), policy or recognizer.policy
-        described = describe(faces, recognizer, progress)
+        described = describe(faces, recognizer, progress, remote)
         scores = score_pairs(described, faces.pairs) if faces.pairs else None
         overall = measure(described, policy, scores)
         if overall.main is None:

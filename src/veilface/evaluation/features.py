@@ -1,6 +1,6 @@
 """A face set as one recognizer sees it. The features stay in memory."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from veilface.bulk.importing import Progress
-from veilface.bulk.parallel import each_photo
+from veilface.bulk.parallel import Pool, each_photo
 from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.face import Floats
 from veilface.core.records import Skipped
+from veilface.edge.edge import Edge
 from veilface.evaluation.facesets import FaceSet, Ints
 from veilface.recognizers.interface import Recognizer
 
@@ -45,24 +46,31 @@ class Described:
         return np.split(photos, starts)[1:]
 
 
-def describe(faces: FaceSet, recognizer: Recognizer, progress: Progress | None = None) -> Described:
-    """Describe every photo as a probe and as an enrolment, on all cores."""
+def describe(
+    faces: FaceSet,
+    recognizer: Recognizer,
+    progress: Progress | None = None,
+    remote: tuple[Pool, Callable[[], Edge]] | None = None,
+) -> Described:
+    """Describe every photo as a probe and as an enrolment, on all cores or by `remote` edges."""
     if len(faces.names) < 2:
         raise TooFewError("it takes two people or more, each in a sub-folder of their own")
-    alike = False  # Set once the recognizer has shown that it treats the two alike.
+    pool, edge = remote or (None, None)
+    sight: Callable[[], Recognizer] = (lambda: edge().recognizer) if edge else lambda: recognizer
+    central, alike = faces.central, False  # Set once it has shown that it treats the two alike.
 
     def both(photo: Path) -> tuple[Floats, Floats]:
         nonlocal alike
-        probe = recognizer.describe(photo, central=faces.central)
+        probe = sight().describe(photo, central=central)
         if alike:
             return probe, probe
-        enrolled = recognizer.describe(photo, central=faces.central, enrolling=True)
+        enrolled = sight().describe(photo, central=central, enrolling=True)
         alike = np.array_equal(probe, enrolled)
         return probe, enrolled
 
     count, problems = len(faces.photos), {}
     rows = np.zeros((2, count, 0))
-    for index, result in enumerate(each_photo(both, faces.photos)):
+    for index, result in enumerate(each_photo(both, faces.photos, pool)):
         if isinstance(result, PhotoError):
             problems[index] = Skipped(faces.label(index), result.reason, result.problem)
         else:
