@@ -57,7 +57,10 @@ def test_each_decision_arrives_signed_and_grants_only_where_wanted(staff, receiv
     assert Outbox(staff).destinations()[0].waiting == 0
 
 
-def test_a_stuck_receiver_holds_up_neither_decisions_nor_other_receivers(staff, receiver):
+def test_a_stuck_receiver_holds_up_neither_decisions_nor_other_receivers(
+    staff, receiver, monkeypatch
+):
+    monkeypatch.setattr("veilface.service.events.webhook.TIMEOUT", 20)
     with Receiver() as stuck, SignIn(staff) as signin:
         stuck.awake.clear()
         outbox = Outbox(staff)

@@ -25,7 +25,7 @@ NAME = "Åda <b>"
 @pytest.fixture
 def grants(vector_gallery):
     vector_gallery.enroll_vectors([NAME], np.eye(1, 128), allow=["lab", "roof"])
-    return Grants(vector_gallery)
+    return Grants(vector_gallery, 60)
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_a_grant_is_good_only_in_its_place_and_time(grants, issue, vector_galler
         with pytest.raises(GrantRefusedError, match="another resource"):
             grants.redeem(wrong, where)
     with pytest.raises(GrantRefusedError, match="expired"):
-        grants.redeem(issue(ago=16), "lab")
+        grants.redeem(issue(ago=61), "lab")
     assert vector_gallery.audit(last=1)[0].outcome == "refused"
     assert grants.redeem(token, "lab").resource == "lab"
     with pytest.raises(InvalidInputError, match="from 3 to 300"):
@@ -144,7 +144,7 @@ def test_the_relay_opens_once_for_a_good_grant_and_for_nothing_else(grants, issu
         said.get(timeout=PATIENCE)
         time.sleep(1)  # It refuses grants from the second in which it started.
         good = issue()
-        bad = [earlier, issue("roof"), issue(None), issue(ago=16), "é", *forgeries(good)]
+        bad = [earlier, issue("roof"), issue(None), issue(ago=61), "é", *forgeries(good)]
         door.stdin.write("\n".join([*bad, good, good, ""]).encode())
         door.stdin.flush()
         heard = [said.get(timeout=PATIENCE)[:5] for _ in range(len(bad) + 3)]

@@ -62,7 +62,7 @@ def test_the_broker_drops_an_expired_grant_that_it_queued(tmp_path, port):
     with mosquitto(tmp_path, port) as url:
         with subscribed(port, "veilface/#", session="relay"):
             pass
-        granted = Event(kind=Kind.GRANTED, grant="token", expires=int(time.time()) + 4)
+        granted = Event(kind=Kind.GRANTED, grant="token", expires=int(time.time()) + 5)
         for event in (granted, Event(kind=Kind.REFUSED)):
             Broker(url=url).send(event)
         time.sleep(granted.expires - time.time())

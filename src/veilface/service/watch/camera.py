@@ -15,7 +15,7 @@ from veilface.core.errors import InvalidInputError
 from veilface.core.face import Pixels
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
-_SILENCE_MS = 5000  # A stream that sends nothing for this long is lost.
+_SILENCE_MS = 5000  # OpenCV waits this long twice before it gives up a silent stream.
 _RETRY_SECONDS = 1.0
 _TICK = 0.25
 
