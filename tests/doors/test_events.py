@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tests.doors.peers import PATIENCE, Receiver, free_port, lines, needs_program, running, until
 from tests.support.command import veilface
 from tests.support.data import people
+from tests.support.serving import admin_of, served
 from tests.support.stores import all_bytes, sql
 from tests.test_docs import blocks
 from veilface import InvalidInputError
@@ -55,6 +56,14 @@ def test_each_decision_arrives_signed_and_grants_only_where_wanted(staff, receiv
     kind, data = heard(receiver, hook)  # Closing delivered it.
     assert (kind, data["reason"], data["person"]) == ("face.refused", "no_match", None)
     assert Outbox(staff).destinations()[0].waiting == 0
+
+
+def test_the_service_delivers_too(staff, folder, receiver):
+    Outbox(staff).add(hook := Webhook(url=receiver.url))
+    with served(folder) as server, admin_of(server) as api:
+        api.post("/v1/verify?name=Ada", content=ADA.read_bytes()).raise_for_status()
+        kind, data = heard(receiver, hook)
+    assert (kind, data["person"]) == ("face.recognised", "Ada")
 
 
 def test_a_stuck_receiver_holds_up_neither_decisions_nor_other_receivers(

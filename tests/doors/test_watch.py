@@ -13,6 +13,7 @@ from PIL import Image
 from tests.doors.peers import (
     NOBODY,
     PATIENCE,
+    Receiver,
     film,
     free_port,
     lines,
@@ -23,12 +24,15 @@ from tests.doors.peers import (
     running,
     until,
 )
+from tests.support.cluster import running as running_cluster
 from tests.support.command import COMMAND, veilface
 from tests.support.data import ROOT, needs
 from tests.support.pictures import saved
-from tests.support.turns import Head, photo
-from veilface import InvalidInputError, UnavailableError
-from veilface.service.signin import Instruction, Outcome
+from tests.support.turns import Head, photo, portraits
+from veilface import Gallery, InvalidInputError, UnavailableError
+from veilface.service.events.outbox import Outbox
+from veilface.service.events.webhook import Webhook
+from veilface.service.signin import Instruction, Outcome, SignIn
 from veilface.service.watch.camera import Camera
 from veilface.service.watch.visits import Watcher
 
@@ -143,6 +147,22 @@ def test_a_video_file_plays_at_its_own_speed(heads, folder, tmp_path):
     (still := tmp_path / "ada.jpg").write_bytes(photo(1))
     assert veilface("watch", still, "--for", "lab", "--gallery", folder)[:2] == (2, "")
     assert "--for RESOURCE" in veilface("watch", video, "--gallery", folder).err
+
+
+@with_heads
+@needs_program("ffmpeg")
+def test_a_door_of_a_cluster_needs_no_right_but_its_resource(heads, clock, tmp_path):
+    with running_cluster(tmp_path / "cluster", settings=heads.settings) as cluster:
+        with Gallery.open(cluster.folder) as admin:
+            admin.enroll("Ada", portraits(1), allow="lab")
+        edge = cluster.add_edge("door", resources=("lab",))
+        with Gallery.open(edge) as door, SignIn(door, clock=clock) as signin, Receiver() as hook:
+            Outbox(door).add(Webhook(url=hook.url, grants_for=("lab",)))
+            assert visits(signin, clock, [(16, Head(1).frame)]) == [GRANTED]
+            assert signin.grants.redeem(json.loads(hook.next()[0])["data"]["grant"], "lab")
+        video = film(tmp_path / "door.mp4", [photo(1)] * 20, 10)
+        ran = veilface("watch", video, "--for", "lab", "--name-only", "--gallery", edge)
+        assert ran.out.endswith("recognised: Ada\n"), ran.err
 
 
 @with_heads

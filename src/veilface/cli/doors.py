@@ -73,7 +73,11 @@ def watch(
         SignIn(gallery) as signin,
     ):
         signin.warm_up()
-        if resource and not any(resource in person.allow for person in gallery.people()):
+        if (
+            resource
+            and (known := events.known_resources(gallery)) is not None
+            and resource not in known
+        ):
             notice(f"nobody is allowed at {resource} yet; see `veilface allow`")
         if not (name_only or signin.earns_grants):
             notice(f"the method {gallery.settings.method} earns no grants")

@@ -10,7 +10,7 @@ import typer
 import veilface
 from veilface.cli.options import AsJson, GalleryFolder
 from veilface.cli.output import Exit, emit, notice, report, table
-from veilface.core.errors import InvalidInputError
+from veilface.core.errors import ForbiddenError, InvalidInputError
 from veilface.core.names import clean_name, clean_resources
 
 if TYPE_CHECKING:
@@ -89,8 +89,7 @@ def mqtt(
     ):
         broker = replace(broker, password=typer.prompt("Password", hide_input=True, err=True))
     with veilface.Gallery.open(folder) as gallery:
-        allowed = {resource for person in gallery.people() for resource in person.allow}
-        resources = sorted(allowed.union(broker.grants_for))
+        resources = sorted({*(known_resources(gallery) or ()), *broker.grants_for})
         try:
             broker.announce(resources)
         except DeliveryError as error:
@@ -165,6 +164,14 @@ def try_out(
         text = f"{id_}  {destination!r}: {problem or 'delivered'}"
         report(as_json, {"id": id_, "delivered": not problem, "problem": problem}, text)
     raise typer.Exit(status)
+
+
+def known_resources(gallery: "veilface.Gallery") -> set[str] | None:
+    """Those at which anybody is allowed; None at a cluster's edge that may not list people."""
+    try:
+        return {resource for person in gallery.people() for resource in person.allow}
+    except ForbiddenError:
+        return None
 
 
 def _certificates(file: Path | None) -> str | None:
