@@ -67,9 +67,9 @@ def in_a_new_process(work, *arguments):
         return fresh.submit(work, *arguments).result()
 
 
-def megabytes(field):
-    """This process's resident memory: VmRSS now, or VmHWM at its peak."""
-    kibibytes = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+def megabytes(field, process="self"):
+    """A process's resident memory: VmRSS now, or VmHWM at its peak."""
+    kibibytes = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[1]
     return int(kibibytes) * 1024 / 1e6
 
 

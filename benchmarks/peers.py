@@ -31,10 +31,9 @@ def opencv(models, *photos, size=(640, 480)):
     return [partial(embed, photo) for photo in photos]
 
 
-def deepface(models, *photos):
+def _prepare_deepface(models):
     os.environ.update(DEEPFACE_HOME=models, DEEPFACE_LOG_LEVEL="40", yunet_score_threshold="0.6")
     import onnxruntime
-    from deepface import DeepFace
 
     # Left alone, it would start a thread for each of the machine's cores, all on this one.
     session = onnxruntime.InferenceSession
@@ -45,6 +44,22 @@ def deepface(models, *photos):
         return session(path, settings, **options)
 
     onnxruntime.InferenceSession = on_one_thread
+
+
+def deepface_app(models):
+    """For gunicorn, with a worker for each core."""
+    _prepare_deepface(models)
+    import cv2
+    from deepface.api.src.app import create_app
+
+    cv2.setNumThreads(1)
+    return create_app()
+
+
+def deepface(models, *photos):
+    _prepare_deepface(models)
+    from deepface import DeepFace
+
     embed = partial(DeepFace.represent, model_name="SFace", detector_backend="yunet")
     return [partial(embed, photo) for photo in photos]
 
