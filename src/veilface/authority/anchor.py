@@ -37,8 +37,10 @@ class Anchor:
 
     def read(self) -> Link:
         with explained(f"read the audit anchor {self._path}"):
-            paths = [self._path] if self._path.exists() else self._path.parent.glob("anchor-*")
-            stored = [path.read_bytes() for path in paths]
+            try:
+                stored = [self._path.read_bytes()]
+            except FileNotFoundError:
+                stored = [path.read_bytes() for path in self._path.parent.glob("anchor-*")]
         links = [Link.decode(data) for data in stored if len(data) == _LAYOUT.size]
         if not links:
             raise StorageError(

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from veilface.authority.anchor import START, Anchor, Link
 from veilface.authority.schema import audit
-from veilface.storage.database import insert_rows
+from veilface.storage.database import first_row, insert_rows
 
 _LATEST = sa.select(audit.c.number, audit.c.mac).order_by(audit.c.number.desc()).limit(1)
 _as_json = json.JSONEncoder(default=repr).encode  # A tampered column can hold any type.
@@ -31,9 +31,9 @@ class AuditTrail:
         """Take events with their time and edge. Return the new end, to anchor once committed."""
         # Going on from the anchor leaves a gap for good where entries were cut off.
         link = self.anchor.read()
-        latest = connection.execute(_LATEST).first()
-        if latest and latest.number > link.number:
-            link = Link(latest.number, latest.mac if isinstance(latest.mac, bytes) else START.mac)
+        number, mac = first_row(connection, _LATEST) or START
+        if number > link.number:
+            link = Link(number, mac if isinstance(mac, bytes) else START.mac)
 
         def rows() -> Iterator[tuple[object, ...]]:
             nonlocal link

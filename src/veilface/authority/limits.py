@@ -13,6 +13,7 @@ import sqlalchemy as sa
 
 from veilface.authority.schema import failures
 from veilface.core.policy import Policy
+from veilface.storage.database import first_row
 
 _BY_NAME = failures.c.lookup == sa.bindparam("name")
 _AT_EDGE = _BY_NAME & (failures.c.edge == sa.bindparam("at"))
@@ -89,7 +90,7 @@ class Tally:
         self.no_miss(connection)
 
     def _read(self, connection: sa.Connection, name: bytes) -> _Count:
-        if row := connection.execute(_READ, self._row(name)).first():
+        if row := first_row(connection, _READ, **self._row(name)):
             self._before[name] = _Count(*row)
         return self._before.get(name, _Count(0, 0))
 

@@ -13,7 +13,7 @@ from veilface.authority.schema import audit, people, permissions, templates
 from veilface.core.errors import ProtocolError
 from veilface.core.records import Person
 from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
-from veilface.storage.database import insert_rows, key_batches
+from veilface.storage.database import first_row, insert_rows, key_batches
 
 Vouch = Callable[[str, bytes], bytes]
 _MEMBER = (people.c.number, people.c.id, people.c.name)
@@ -54,10 +54,10 @@ def owners(connection: sa.Connection, slots: Iterable[int], keyed: bool) -> set[
     """
     found: set[Member] = set()
     for slot in slots:
-        row = connection.execute(_BY_SLOT, {"slot": slot}).first()
+        row = first_row(connection, _BY_SLOT, slot=slot)
         if row is None:
             raise ProtocolError("the nodes matched a template of nobody's; run `veilface status`")
-        if row.keyed == keyed:
+        if row[3] == keyed:
             found.add(Member(row[0], row[1], row[2].decode()))
         if len(found) == 3:
             break
@@ -150,7 +150,7 @@ def remove_person(connection: sa.Connection, member: Member, vouch: Vouch) -> No
 
 
 def is_allowed(connection: sa.Connection, member: Member, resource: str) -> bool:
-    return connection.scalar(_ALLOWED, {"resource": resource, "person": member.number}) is not None
+    return first_row(connection, _ALLOWED, resource=resource, person=member.number) is not None
 
 
 def grant(connection: sa.Connection, pairs: Iterable[tuple[Member, str]]) -> None:

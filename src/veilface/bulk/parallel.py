@@ -1,19 +1,15 @@
 """Work on all cores. Threads suffice: decoding and the networks release the interpreter lock."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
+from veilface.core.cores import cores as cores
 from veilface.core.errors import PhotoError
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Pool(NamedTuple):

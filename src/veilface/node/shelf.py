@@ -1,10 +1,12 @@
 """A node's shares in memory, loaded as they are needed."""
 
 import hashlib
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from veilface.core.cores import on_all_cores
 from veilface.core.errors import ProtocolError
 from veilface.core.tickets import EMPTY_GALLERY, Slots, Version
 from veilface.node.store import BLOCK, RECORD, ShareStore
@@ -82,7 +84,9 @@ class Shelf:
         return Candidates(
             sum(segment.count for segment in segments),
             hashlib.sha256(b"".join([b"all", *(segment.digest for segment in segments)])).digest(),
-            lambda weights: self._joined([self._store.scheme.dot(part, weights) for part in parts]),
+            lambda weights: self._joined(
+                on_all_cores(partial(self._store.scheme.dot, weights=weights), parts)
+            ),
         )
 
     def some(self, slots: Slots) -> Candidates:

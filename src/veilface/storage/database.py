@@ -1,12 +1,10 @@
 """One party's database."""
 
-import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import lru_cache
-from itertools import islice
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
@@ -70,9 +68,7 @@ class Database:
 
     def fact(self, name: str, default: bytes | None = None) -> bytes:
         """Read a named value, within a transaction."""
-        query = _compiled(_READ_FACT, self._connection.dialect)
-        found = self._connection.exec_driver_sql(query, (name,)).scalar()
-        value = default if found is None else found
+        (value,) = first_row(self._connection, _READ_FACT, fact=name) or [default]
         if not isinstance(value, bytes):
             raise StorageError(f"{self.name} is damaged: it has lost its {name}; restore a backup")
         return value
@@ -123,7 +119,7 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.Error, sa.exc.DBAPIError) as error:
+        except (self._kind.engine.dialect.loaded_dbapi.Error, sa.exc.DBAPIError) as error:
             cause = getattr(error, "orig", error)
             told = str(cause).partition("\n")[0]  # PostgreSQL goes on to quote the row.
             advice = self._kind.advice(cause)
@@ -136,18 +132,33 @@ def key_batches(keys: Sequence[T]) -> Iterator[dict[str, Sequence[T]]]:
         yield {"keys": keys[start : start + _KEYS_PER_QUERY]}
 
 
+# These two go straight to the driver, which is several times as fast, and converts no types.
+
+
+def first_row(
+    connection: sa.Connection, query: sa.Select[*tuple[Any, ...]], **values: object
+) -> Any:
+    text, defaults = _compiled(query, connection.dialect)
+    rows = _cursor(connection).execute(text, [*(defaults | values).values()]).fetchall()
+    return rows[0] if rows else None
+
+
 def insert_rows(
     connection: sa.Connection, table: sa.Table, rows: Iterable[tuple[object, ...]]
 ) -> None:
-    """Insert tuples of all the table's columns, straight through the driver: twice as fast."""
-    remaining = iter(rows)
-    while batch := list(islice(remaining, 1024)):
-        connection.exec_driver_sql(_compiled(table, connection.dialect), batch)
+    """Each row has all the table's columns."""
+    _cursor(connection).executemany(_compiled(table, connection.dialect)[0], rows)
+
+
+def _cursor(connection: sa.Connection) -> Any:
+    return connection.connection.cursor()
 
 
 @lru_cache(256)
-def _compiled(statement: sa.Table | sa.Executable, dialect: sa.Dialect) -> str:
-    """A table stands for inserting into it."""
+def _compiled(
+    statement: sa.Table | sa.Select[*tuple[Any, ...]], dialect: sa.Dialect
+) -> tuple[str, dict[str, object]]:
+    """The text, and its parameters in order. A table stands for inserting into it."""
     clause = statement.insert().inline() if isinstance(statement, sa.Table) else statement
-    assert isinstance(clause, sa.ClauseElement)
-    return str(clause.compile(dialect=dialect))
+    compiled = clause.compile(dialect=dialect)
+    return str(compiled), {name: compiled.params[name] for name in compiled.positiontup or ()}

@@ -91,7 +91,10 @@ def _gates(seat: Seat, level: Level, wires: Array) -> Array:
     step = -(-_CACHED_BYTES // wires[:, 0].nbytes)
     for start in range(0, len(products), step):
         rows = slice(start, start + step)
-        left, right = wires.take(level.left[rows], axis=1), wires.take(level.right[rows], axis=1)
+        if step == 1:  # Rows this long are best left where they lie.
+            left, right = wires[:, level.left[start]], wires[:, level.right[start]]
+        else:
+            left, right = (wires.take(side[rows], axis=1) for side in (level.left, level.right))
         products[rows] = multiply(seat, BITS, left, right)
     count = len(products) - 2 * level.triples
     if level.triples:
