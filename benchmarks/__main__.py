@@ -17,6 +17,8 @@ BENCHMARKS = [
     "cipher",
     "arbbpnn",
     "edge_paper",
+    "everything",
+    "bulk",
 ]
 
 if unknown := set(sys.argv[1:]).difference(BENCHMARKS):

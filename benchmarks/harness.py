@@ -113,7 +113,9 @@ def random_vectors(count, seed=0):
     return np.random.default_rng(seed).standard_normal((count, 128), np.float32)
 
 
-def crowded_gallery(path, count):
+def crowded_gallery(path, count, allow=()):
     gallery = Gallery.create(path)
-    gallery.enroll_vectors([f"person {n}" for n in range(count)], random_vectors(count))
+    gallery.enroll_vectors(
+        [f"person {n}" for n in range(count)], random_vectors(count), allow=allow
+    )
     return gallery

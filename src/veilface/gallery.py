@@ -28,7 +28,15 @@ from veilface.core.keys import Key
 from veilface.core.methods import METHODS
 from veilface.core.names import clean_name, clean_resources
 from veilface.core.policy import Policy
-from veilface.core.records import AuditEntry, AuditQuery, Enrolment, Person, Status, StoreHealth
+from veilface.core.records import (
+    AuditEntry,
+    AuditQuery,
+    Enrolment,
+    PeoplePage,
+    Person,
+    Status,
+    StoreHealth,
+)
 from veilface.core.settings import Settings
 from veilface.edge.edge import Edge, Look
 from veilface.edge.keyfiles import load_key
@@ -274,6 +282,16 @@ class Gallery:
 
     def person(self, name: str) -> Person | None:
         return self._ask(Desk.person, clean_name(name))
+
+    def person_by_id(self, person_id: str) -> Person | None:
+        return self._ask(Desk.person_by_id, clean_name(person_id, "person's id"))
+
+    def find_people(self, search: str = "", *, offset: int = 0, limit: int = 100) -> PeoplePage:
+        """A page of those with this text, in any case, in their name or one of their resources."""
+        if not (offset >= 0 and 0 <= limit <= 10_000):
+            raise InvalidInputError("a page starts at 0 or later, and holds up to 10,000 people")
+        part = clean_name(search, "search") if search.strip() else None
+        return self._ask(Desk.find_people, part, min(offset, 1 << 62), limit)
 
     def permissions(self, decision: Decision) -> tuple[str, ...]:
         """Decrypt the permission vector that secure-knn releases with an accept."""

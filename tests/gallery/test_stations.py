@@ -69,6 +69,22 @@ def test_the_unused_are_forgotten(gallery, clock):
         gallery.forget_unused(float("nan"))
 
 
+def test_people_are_found_by_the_page(gallery):
+    gallery.enroll_vectors(["STRASSE", "ada 2", "Zoë", "gone"], V[2:6], allow="Straße 1")
+    gallery.forget("gone")
+
+    def found(*search, **page):
+        result = gallery.find_people(*search, **page)
+        return [person.name for person in result.people], result.total
+
+    assert gallery.find_people().people == gallery.people()
+    assert found(offset=1, limit=2) == (["ada 2", "Bob"], 5)
+    assert found(" ADA") == (["Ada", "ada 2"], 2)
+    assert found("strasse", offset=1) == (["STRASSE", "Zoë"], 3)
+    assert found("%") == found("gone") == ([], 0)
+    assert gallery.person_by_id(gallery.person("Zoë").id).name == "Zoë"
+
+
 def test_entries_are_found_newest_first_and_checked(gallery, folder):
     gallery.note("consent", name="Ada")
     gallery.note("grant", "issued", name="Nobody", resource="lab")

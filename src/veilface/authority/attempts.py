@@ -128,7 +128,7 @@ class Attempts:
     def _accept(self, connection: sa.Connection, member: Member) -> Decision:
         sealed = None
         if self._ledger.settings.method == "secure-knn":
-            (person,) = register.describe(connection, self._ledger.lookup(member.name))
-            sealed = self._ledger.seal_permissions(person)
+            person = register.described(connection, "number", member.number)
+            sealed = self._ledger.seal_permissions(person) if person else None
         told = f"the face matches {member.name}"
         return Decision(Reason.MATCH, told, member.name, member.id, sealed)

@@ -23,7 +23,7 @@ from veilface.core.errors import (
 )
 from veilface.core.offers import Offer
 from veilface.core.policy import Policy
-from veilface.core.records import AuditEntry, AuditQuery, Person, StoreHealth
+from veilface.core.records import AuditEntry, AuditQuery, PeoplePage, Person, StoreHealth
 
 
 class Turns(NamedTuple):
@@ -155,7 +155,15 @@ class Desk:
 
     def person(self, name: str) -> Person | None:
         with self._turns.read, self._ledger.database.transaction() as connection:
-            return next(iter(register.describe(connection, self._ledger.lookup(name))), None)
+            return register.described(connection, "lookup", self._ledger.lookup(name))
+
+    def person_by_id(self, person_id: str) -> Person | None:
+        with self._turns.read, self._ledger.database.transaction() as connection:
+            return register.described(connection, "id", person_id)
+
+    def find_people(self, search: str | None, offset: int, limit: int) -> PeoplePage:
+        with self._turns.read, self._ledger.database.transaction() as connection:
+            return register.search(connection, search or "", offset, limit)
 
     def permissions(self, person: str, sealed: bytes) -> tuple[str, ...]:
         return self._ledger.open_permissions(person, sealed)

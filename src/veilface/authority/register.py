@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from veilface.authority.schema import audit, people, permissions, templates
 from veilface.core.errors import ProtocolError
-from veilface.core.records import Person
+from veilface.core.records import PeoplePage, Person
 from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
 from veilface.storage.database import first_row, insert_rows, key_batches
 
@@ -29,6 +29,8 @@ _PERMISSION = (permissions.c.resource == sa.bindparam("resource")) & (
     permissions.c.person == sa.bindparam("person")
 )
 _ALLOWED = sa.select(permissions.c.person).where(_PERMISSION)
+_ALLOWED_AT = sa.select(permissions.c.person).where(permissions.c.resource.in_(_KEYS))
+_NAMES = sa.select(people.c.number, people.c.name).where(~people.c.forgotten)
 _DENY = sa.delete(permissions).where(_PERMISSION)
 _SET_SLOT = sa.update(templates).where(templates.c.slot == sa.bindparam("at"))
 
@@ -169,9 +171,8 @@ def slots_allowed(connection: sa.Connection, resource: str) -> Slots:
     return np.sort(np.array(slots.all(), np.int64))
 
 
-def describe(connection: sa.Connection, lookup: bytes | None = None) -> list[Person]:
-    """Everybody, or only the one with this name."""
-    wanted = [] if lookup is None else [people.c.lookup == lookup]
+def describe(connection: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list[Person]:
+    """Everybody who fits these conditions, by name."""
     allowed = defaultdict(list)
     for resource, person in connection.execute(sa.select(permissions).join(people).where(*wanted)):
         allowed[person].append(resource)
@@ -190,7 +191,33 @@ def describe(connection: sa.Connection, lookup: bytes | None = None) -> list[Per
             counted.where(*wanted).group_by(people.c.number)
         )
     ]
-    return sorted(found, key=lambda person: (person.name.casefold(), person.name))
+    return sorted(found, key=lambda person: _order(person.name))
+
+
+def described(connection: sa.Connection, column: str, value: object) -> Person | None:
+    return next(iter(describe(connection, people.c[column] == value)), None)
+
+
+def search(connection: sa.Connection, part: str, offset: int, limit: int) -> PeoplePage:
+    """No index holds a name, so all are read; but only those on the page are described."""
+    part, rows = part.casefold(), connection.execute(_NAMES).all()
+    resources = connection.scalars(sa.select(permissions.c.resource).distinct()) if part else ()
+    allowed = {
+        person
+        for keys in key_batches([resource for resource in resources if part in resource.casefold()])
+        for person in connection.scalars(_ALLOWED_AT, keys)
+    }
+    found = sorted(
+        (order, number)
+        for number, name in rows
+        if part in (order := _order(name.decode()))[0] or number in allowed
+    )
+    numbers = [number for _, number in found[offset : offset + limit]]
+    return PeoplePage(describe(connection, people.c.number.in_(numbers)), len(found))
+
+
+def _order(name: str) -> tuple[str, str]:
+    return name.casefold(), name
 
 
 def unused(connection: sa.Connection, since: float) -> list[str]:

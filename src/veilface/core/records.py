@@ -18,6 +18,12 @@ class Person:
 
 
 @dataclass(frozen=True, slots=True)
+class PeoplePage:
+    people: list[Person]
+    total: int  # On all pages.
+
+
+@dataclass(frozen=True, slots=True)
 class Skipped:
     """A file, or a row of one, that was left out."""
 

@@ -19,7 +19,15 @@ _OPEN: list[Call] = [Desk.policy, Desk.health, Desk.note, Desk.person]
 _ADMINISTRATION: list[Call] = [
     *(Desk.screen, Desk.enrol, Desk.enrol_face, Desk.check_room, Desk.enrolled),
     *(Desk.forget, Desk.forget_unused, Desk.permit, Desk.unlock),
-    *(Desk.people, Desk.permissions, Desk.audit, Desk.find_audit, Desk.census),
+    *(
+        Desk.people,
+        Desk.person_by_id,
+        Desk.find_people,
+        Desk.permissions,
+        Desk.audit,
+        Desk.find_audit,
+        Desk.census,
+    ),
 ]
 DESK_CALLS = [*ATTEMPTS, *_OPEN, *_ADMINISTRATION]
 UPKEEP_CALLS: list[Call] = [Upkeep.hello, Upkeep.inspect, Upkeep.refresh, Upkeep.take_over]
