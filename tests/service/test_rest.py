@@ -139,6 +139,7 @@ def test_oversized_requests_are_refused_with_their_limit(unchanged, monkeypatch)
         assert refused.status_code == 413
         assert "100,000 bytes" in refused.json()["message"]
     assert unchanged.post("/v1/keys", json={"name": "x" * 64_000}).status_code == 413
+    assert "Content-Type" in unchanged.post("/v1/keys", content=b"{}").json()["message"]
 
 
 def test_a_large_upload_never_reaches_the_disk(unchanged, monkeypatch):

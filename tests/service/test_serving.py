@@ -19,11 +19,12 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from tests.support import cluster as clusters
 from tests.support import turns
 from tests.support.command import COMMAND, veilface
 from tests.support.data import ROOT, needs
 from tests.support.pictures import face
-from tests.support.serving import admin_of, bearer, files, new_key, photo, served
+from tests.support.serving import admin_of, bearer, files, in_process, new_key, photo, served
 from veilface import InvalidInputError
 from veilface.service.web.server import Listener
 
@@ -153,13 +154,31 @@ def test_a_full_queue_answers_429_then_503_and_recovers(staff, folder):
         assert admin.post("/v1/identify", content=photo(0, 0), headers=first).json()["accepted"]
 
 
+def test_a_cluster_is_served_while_a_quorum_is_left(staff, tmp_path):
+    with clusters.running(tmp_path / "cluster", settings=staff.settings) as cluster:
+        door = cluster.add_edge("door", resources=("lab",))
+        assert veilface("serve", "--port", "0", "--gallery", door).status == 2
+        with in_process(cluster.folder) as api:
+            api.post("/v1/people?name=Ada&allow=lab", files=files(0)).raise_for_status()
+            desk = new_key(api, "authenticate", resources=["lab"], attended=True)
+            cluster.stop("node-1")
+            assert api.post("/v1/identify", content=photo(0, 3), headers=desk).json()["grant"]
+            assert api.get("/v1/status").json()["people"] == 1
+            api.service.check()
+            assert api.get("/readyz").status_code == 204
+            cluster.stop("node-2")
+            assert api.post("/v1/identify", content=photo(0, 3), headers=desk).status_code == 503
+            clusters.eventually(lambda: api.get("/readyz").status_code == 503)
+
+
 def test_schemathesis_finds_no_server_error(staff, folder, tmp_path):
     with served(folder) as server, admin_of(server) as admin:
         compreface = new_key(admin, "compreface")["Authorization"].split()[1]
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
         command += ["-H", f"Authorization: {admin.headers['Authorization']}"]
         command += ["-H", f"x-api-key: {compreface}", "--seed", "1", "--phases", "fuzzing"]
-        command += ["--checks", "not_a_server_error,response_schema_conformance"]
+        checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
+        command += ["--checks", checks]
         command += ["--max-examples", "8", "--exclude-operation-id", "revoke_key"]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr

@@ -1,7 +1,7 @@
 """`serve`, `admin-link` and `api-key`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -11,7 +11,7 @@ import veilface
 from veilface.cli.enrolling import open_or_create
 from veilface.cli.options import AsJson, GalleryFolder, Models
 from veilface.cli.output import emit_all, local_time, notice, report, say, table
-from veilface.core.errors import InvalidInputError
+from veilface.core.errors import InvalidInputError, UnavailableError
 
 if TYPE_CHECKING:
     from veilface.service.web.store.keys import Keys
@@ -57,6 +57,8 @@ def serve(
         address, link = listener.address(bound), None
         # A rehearsal, so that a fault is one clear error and not a worker that keeps restarting.
         with open_or_create(folder, models) as gallery, Service(gallery, setup) as service:
+            with suppress(UnavailableError):  # A cluster may come up later.
+                gallery.find_audit(limit=0)  # Its edge must have the right to administer.
             service.preferences.set_address(address)
             if not any(k.role is Role.ADMIN and not k.unclaimed for k in service.keys.all()):
                 link = service.keys.add(gallery, _CONSOLE, Role.ADMIN, link=True).link(address)

@@ -9,6 +9,7 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI, Request
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from pydantic import TypeAdapter
 
 from veilface.core.errors import VeilfaceError
 from veilface.gallery import Gallery
@@ -61,9 +62,10 @@ def create_app(setup: Setup) -> FastAPI:
 
 
 def _errors(model: type) -> dict[int | str, dict[str, object]]:
+    content = {"application/json": {"schema": TypeAdapter(model).json_schema()}}
     return {
-        "4XX": {"model": model, "description": "The request was refused."},
-        "503": {"model": model, "description": "Overloaded, or the gallery cannot answer."},
+        "4XX": {"content": content, "description": "The request was refused."},
+        "503": {"content": content, "description": "Overloaded, or the gallery cannot answer."},
     }
 
 

@@ -18,6 +18,7 @@ from veilface.service.signin import SpentChallengeError
 log = logging.getLogger("veilface.service")
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {
+    errors.ForbiddenError: (403, "forbidden"),
     errors.UnknownPersonError: (404, "unknown_person"),
     SpentChallengeError: (409, "spent"),
     GrantRefusedError: (403, "grant_refused"),
@@ -74,5 +75,7 @@ def explain(error: Exception) -> RequestError:
 
 def _faults(found: Sequence[Any]) -> str:
     """Where and what. Never the value, which may be a photo or a key."""
+    if isinstance(found[0].get("input"), bytes):
+        return "send a JSON object, with the header `Content-Type: application/json`"
     said = (f"{'.'.join(map(str, fault['loc']))[:80]}: {fault['msg']}" for fault in found[:5])
     return "; ".join(said).encode(errors="replace").decode()

@@ -43,9 +43,7 @@ class Service:
     def __init__(self, gallery: Gallery, setup: Setup) -> None:
         self.gallery, self.setup = gallery, setup
         self.takes_personal_keys = METHODS[gallery.settings.method].on_nodes
-        self.earns_grants = gallery.settings.method == "shared"
         self._gallery_key = _gallery_key(gallery, setup.key)
-        self._models = gallery.recognizer.tie.source  # Loading them now spares the first caller.
         store = Store(gallery)
         self.keys, self.invitations = Keys(store), Invitations(store)
         self.subjects, self.preferences = Subjects(store), Preferences(store)
@@ -56,6 +54,7 @@ class Service:
         self.ready = False
 
     def __enter__(self) -> Self:
+        self.signin.warm_up()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -65,7 +64,7 @@ class Service:
 
     @cached_property
     def detector(self) -> Detector:
-        return Detector(load_detector(self._models)[1])
+        return Detector(load_detector(self.gallery.recognizer.tie.source)[1])
 
     def check(self) -> None:
         """Find out whether enough stores answer."""
@@ -93,7 +92,7 @@ class Service:
         erased = self.gallery.at("retention").forget_unused(days) if days else []
         # Read before the people are, so that nobody who enrols meanwhile seems to be gone.
         known = self.subjects.people() | {c.person_id for c in self.invitations.consents()}
-        people = self.gallery.people()
+        people = self.gallery.people() if known or self.invitations.pending() else []
         for person_id in known.difference(person.id for person in people):
             self._drop(person_id)
         self.invitations.remove_for({person.name for person in people})

@@ -11,6 +11,7 @@ from veilface.core.errors import (
 )
 from veilface.core.face import Pixels
 from veilface.core.names import clean_name
+from veilface.core.policy import MAX_TEMPLATES
 from veilface.core.records import Person
 from veilface.service.web.compreface.replies import NO_FACE, Box, Example, Guess, Recognised
 from veilface.service.web.problems import RequestError
@@ -66,6 +67,8 @@ class Client:
             name = self._spelling(name) or name
             if known := self._gallery.person(name):
                 self._check_own(known)
+                if known.templates >= MAX_TEMPLATES:
+                    raise InvalidInputError(f"a subject may have at most {MAX_TEMPLATES} photos")
             done = self._gallery.enroll(
                 name, photo, add=bool(known), new_look=True, key=self._service.key()
             )

@@ -57,7 +57,7 @@ def start_sign_in(
     request: Request, caller: Authenticator, service: TheService, asked: SigningIn
 ) -> SignInPage:
     """Make a page on which one user takes the challenge. It lasts five minutes."""
-    if not service.earns_grants:
+    if not service.signin.earns_grants:
         raise InvalidInputError("this gallery's method earns no grants")
     if (resource := caller.resource(asked.resource)) is None:
         raise InvalidInputError("name the resource that the grant is for")
