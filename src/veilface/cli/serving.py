@@ -26,14 +26,20 @@ _LINK_LASTS = "It works once, within an hour; `veilface admin-link` makes anothe
 
 @commands.command(rich_help_panel="Serve")
 def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = _PORT,
-    host: Annotated[str, typer.Option(help="Any but loopback needs TLS or --proxy.")] = "127.0.0.1",
-    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM.")] = None,
-    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM.")] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The port; 0 takes any free one.")
+    ] = _PORT,
+    host: Annotated[
+        str, typer.Option(help="The address. Any but loopback needs TLS or --proxy.")
+    ] = "127.0.0.1",
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A certificate, in PEM.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="Its private key.")] = None,
     proxy: Annotated[
         str | None, typer.Option(metavar="URL", help="The https address of a proxy in front.")
     ] = None,
-    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes.")] = 1,
+    workers: Annotated[int, typer.Option(min=1, max=64, help="Processes that answer.")] = 1,
     queue: Annotated[
         int, typer.Option(min=2, help="Requests with photos that a worker holds at once.")
     ] = 32,
