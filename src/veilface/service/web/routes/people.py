@@ -51,15 +51,10 @@ def list_people(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
 ) -> People:
     """Who is enrolled, by name."""
-    part = search.strip().casefold()
-    found = [
-        person
-        for person in caller.gallery.people()
-        if any(part in text.casefold() for text in (person.name, *person.allow))
-    ]
+    page = caller.gallery.find_people(search, offset=offset, limit=limit)
     given = {consent.person_id: consent.given for consent in service.invitations.consents()}
-    page = found[offset : offset + limit]
-    return People([Listed(**asdict(p), consented=given.get(p.id)) for p in page], len(found))
+    listed = [Listed(**asdict(person), consented=given.get(person.id)) for person in page.people]
+    return People(listed, page.total)
 
 
 @router.post("/people", status_code=201, openapi_extra=described(Enrolling, several=True))
