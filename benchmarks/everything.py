@@ -109,51 +109,136 @@ def operations(gallery, scratch, photos, api):
     receipt = api.post("/v1/invitation", params=agreed, content=eve, headers=invitee).json()
     consenter = {"Authorization": f"Bearer {secret_of(receipt['withdrawal_link'])}"}
     return [
-        Operation("verify", lambda: gallery.verify("Ada", ada), ["verify", "Ada", ada], upload("/v1/verify", ada, name="Ada")),
+        Operation(
+            "verify",
+            lambda: gallery.verify("Ada", ada),
+            ["verify", "Ada", ada],
+            upload("/v1/verify", ada, name="Ada"),
+        ),
         identify("identify", ada),
-        Operation("identify --for, all allowed", lambda: gallery.identify(ada, resource="all"), ["identify", ada, "--for", "all"], upload("/v1/identify", ada, resource="all")),
+        Operation(
+            "identify --for, all allowed",
+            lambda: gallery.identify(ada, resource="all"),
+            ["identify", ada, "--for", "all"],
+            upload("/v1/identify", ada, resource="all"),
+        ),
         identify("identify, a small face", far),
         identify("identify, a group of 12", group),
         identify("identify, no face", empty),
         Operation("identify_vector", lambda: gallery.identify_vector(vector)),
-        Operation("enroll", lambda: gallery.enroll("Bob", bob), ["enroll", "Bob", bob], upload("/v1/people", bob, name="Bob"), without_bob),
-        Operation("forget", lambda: gallery.forget("Bob"), ["forget", "Bob"], ("DELETE", "/v1/people", {"params": {"name": "Bob"}}), with_bob),
-        Operation("allow", lambda: gallery.allow("Ada", "lab"), ["allow", "Ada", "lab"], ("PUT", "/v1/permissions", {"params": lab}), lambda: gallery.deny("Ada", "lab")),
-        Operation("deny", lambda: gallery.deny("Ada", "lab"), ["deny", "Ada", "lab"], ("DELETE", "/v1/permissions", {"params": lab}), lambda: gallery.allow("Ada", "lab")),
-        Operation("unlock", lambda: gallery.unlock("Ada"), ["unlock", "Ada"], ("POST", "/v1/people/unlock", {"params": {"name": "Ada"}})),
+        Operation(
+            "enroll",
+            lambda: gallery.enroll("Bob", bob),
+            ["enroll", "Bob", bob],
+            upload("/v1/people", bob, name="Bob"),
+            without_bob,
+        ),
+        Operation(
+            "forget",
+            lambda: gallery.forget("Bob"),
+            ["forget", "Bob"],
+            ("DELETE", "/v1/people", {"params": {"name": "Bob"}}),
+            with_bob,
+        ),
+        Operation(
+            "allow",
+            lambda: gallery.allow("Ada", "lab"),
+            ["allow", "Ada", "lab"],
+            ("PUT", "/v1/permissions", {"params": lab}),
+            lambda: gallery.deny("Ada", "lab"),
+        ),
+        Operation(
+            "deny",
+            lambda: gallery.deny("Ada", "lab"),
+            ["deny", "Ada", "lab"],
+            ("DELETE", "/v1/permissions", {"params": lab}),
+            lambda: gallery.allow("Ada", "lab"),
+        ),
+        Operation(
+            "unlock",
+            lambda: gallery.unlock("Ada"),
+            ["unlock", "Ada"],
+            ("POST", "/v1/people/unlock", {"params": {"name": "Ada"}}),
+        ),
         Operation("people, all", gallery.people, ["people"]),
         Operation("people, one page", gallery.find_people, None, ("GET", "/v1/people", {})),
-        Operation("audit, checking all", lambda: gallery.audit(last=50), ["audit"], ("POST", "/v1/audit/check", {})),
-        Operation("audit, exporting all", gallery.audit, ["audit", "--json"], ("GET", "/v1/audit.csv", {})),
-        Operation("audit, one person's page", lambda: gallery.find_audit(name="person 7"), None, ("GET", "/v1/audit", {"params": {"name": "person 7"}})),
-        Operation("forget_unused", lambda: gallery.forget_unused(30), None, ("PUT", "/v1/settings", {"json": {"retention_days": 30, "notice": ""}})),
+        Operation(
+            "audit, checking all",
+            lambda: gallery.audit(last=50),
+            ["audit"],
+            ("POST", "/v1/audit/check", {}),
+        ),
+        Operation(
+            "audit, exporting all", gallery.audit, ["audit", "--json"], ("GET", "/v1/audit.csv", {})
+        ),
+        Operation(
+            "audit, one person's page",
+            lambda: gallery.find_audit(name="person 7"),
+            None,
+            ("GET", "/v1/audit", {"params": {"name": "person 7"}}),
+        ),
+        Operation(
+            "forget_unused",
+            lambda: gallery.forget_unused(30),
+            None,
+            ("PUT", "/v1/settings", {"json": {"retention_days": 30, "notice": ""}}),
+        ),
         Operation("status", gallery.status, ["status"], ("GET", "/v1/status", {})),
         Operation("health", gallery.health, None, ("GET", "/v1/health", {})),
-        Operation("backup", lambda: gallery.backup(backup, passphrase=PASSPHRASE, overwrite=True), ["backup", backup, "--overwrite"]),
-        Operation("restore", lambda: Gallery.restore(backup, elsewhere(), passphrase=PASSPHRASE).close(), ["restore", backup, "--gallery", elsewhere]),
-        Operation("init", lambda: Gallery.create(elsewhere()).close(), ["init", "--gallery", elsewhere]),
+        Operation(
+            "backup",
+            lambda: gallery.backup(backup, passphrase=PASSPHRASE, overwrite=True),
+            ["backup", backup, "--overwrite"],
+        ),
+        Operation(
+            "restore",
+            lambda: Gallery.restore(backup, elsewhere(), passphrase=PASSPHRASE).close(),
+            ["restore", backup, "--gallery", elsewhere],
+        ),
+        Operation(
+            "init", lambda: Gallery.create(elsewhere()).close(), ["init", "--gallery", elsewhere]
+        ),
         Operation("keygen", command=["keygen", elsewhere]),
-        Operation("api-key add", None, ["api-key", "add", "door", "--role", "authenticate"], ("POST", "/v1/keys", {"json": {"name": "door", "role": "authenticate"}})),
+        Operation(
+            "api-key add",
+            None,
+            ["api-key", "add", "door", "--role", "authenticate"],
+            ("POST", "/v1/keys", {"json": {"name": "door", "role": "authenticate"}}),
+        ),
         Operation("api-key list", None, ["api-key", "list"], ("GET", "/v1/keys", {})),
         Operation("grants keys", None, ["grants", "keys"], ("GET", "/.well-known/jwks.json", {})),
-        Operation("grants rotate", None, ["grants", "rotate"], ("POST", "/v1/grants/rotate", {"json": {}})),
+        Operation(
+            "grants rotate", None, ["grants", "rotate"], ("POST", "/v1/grants/rotate", {"json": {}})
+        ),
         command("admin-link"),
         command("events", "list"),
         rest("POST", "/v1/scans", content=empty.read_bytes()),
-        rest("POST", "/v1/sign-ins", json={"return_to": "https://app.example.org", "resource": "lab"}),
+        rest(
+            "POST", "/v1/sign-ins", json={"return_to": "https://app.example.org", "resource": "lab"}
+        ),
         rest("POST", "/v1/challenges", json={"resource": "lab"}),
         rest("POST", "/v1/invitations", json={"name": "Joe"}),
         rest("GET", "/v1/invitations"),
         rest("GET", "/v1/consent", headers=consenter),
         rest("GET", "/v1/people/consent", params={"name": "Eve"}),
-        *(rest("GET", path) for path in ("/v1/key", "/v1/settings", "/v1/activity", "/metrics", "/healthz", "/readyz")),
+        *(
+            rest("GET", path)
+            for path in (
+                "/v1/key",
+                "/v1/settings",
+                "/v1/activity",
+                "/metrics",
+                "/healthz",
+                "/readyz",
+            )
+        ),
         rest("POST", "/api/v1/recognition/recognize", **subject_photo(group)),
         rest("POST", "/api/v1/detection/detect", **subject_photo(group)),
         rest("POST", "/api/v1/recognition/faces", params={"subject": "Bob"}, **subject_photo(bob)),
         rest("GET", "/api/v1/recognition/faces", headers=compreface),
         rest("GET", "/api/v1/recognition/subjects", headers=compreface),
         rest("DELETE", "/api/v1/recognition/faces", headers=compreface, params={"subject": "Bob"}),
-    ]  # fmt: skip
+    ]
 
 
 def in_process(pid, work):

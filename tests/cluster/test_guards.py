@@ -28,7 +28,7 @@ from veilface.core.epochs import next_epoch
 from veilface.core.errors import RateLimitedError
 from veilface.core.offers import Receipt
 from veilface.core.policy import Purpose
-from veilface.core.tickets import NO_PLACES, Ticket, random_id
+from veilface.core.tickets import EMPTY_GALLERY, NO_PLACES, Ticket, Version, random_id
 from veilface.vaults.shared.intake import split
 from veilface.vaults.shared.matching import join
 from veilface.vaults.shared.quantising import quantise
@@ -142,6 +142,18 @@ def test_nobody_is_repaired_as_id_0(cluster, authority):
                 node.node(1).call(NodeDesk.donate, random_id(), donors, authority.state, NO_PLACES)
 
 
+def test_a_node_cannot_erase_anybody_or_move_the_epoch(cluster, authority):
+    version, epoch = authority.state
+    everybody = authority.node(4).call(NodeDesk.holdings, epoch)
+    assert len(everybody) == 200
+    with cluster.acting_as("node-4") as node:
+        for claimed in (version, EMPTY_GALLERY, Version(version.number + 1, version.id)):
+            with pytest.raises(ForbiddenError, match="restored"):
+                node.ask_authority(History.honour_erasure, claimed, everybody)
+            with pytest.raises(ForbiddenError, match="restored"):
+                node.ask_authority(History.honour_refresh, claimed, next_epoch())
+
+
 def test_the_authority_cannot_lower_the_threshold(edge, authority):
     near, ada = at_cosine(V[0], 0.6), np.array([0])
     assert match(authority, leave(edge, near, Purpose.VERIFY), Purpose.VERIFY, ada) == [0]
@@ -206,7 +218,7 @@ def test_edges_have_only_their_own_rights(cluster, gallery):
         with pytest.raises(ForbiddenError):
             leave(network, V[0], Purpose.SCREEN, resource="lab")
         with pytest.raises(ForbiddenError):
-            network.ask_authority(History.honour_refresh, next_epoch())
+            network.ask_authority(History.honour_refresh, EMPTY_GALLERY, next_epoch())
         with pytest.raises(ForbiddenError):
             network.node(1).call(NodeDesk.settle, False)
         with cluster.admin() as admin:

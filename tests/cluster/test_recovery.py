@@ -1,8 +1,10 @@
 """Old backups, damaged stores, refreshes and changes of membership, on both engines."""
 
 import shutil
+import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ from tests.support.cluster import eventually, running
 from tests.support.command import COMMAND
 from tests.support.quorum import reconstruct, unit_vectors
 from tests.support.stores import all_bytes
-from veilface import Gallery, UnavailableError
+from veilface import ForbiddenError, Gallery, UnavailableError
 from veilface.cluster import backup
+from veilface.cluster.authority.upkeep import Upkeep
 from veilface.cluster.founding import new_party, renew_card
 from veilface.cluster.local import free_addresses
 from veilface.cluster.membership.cards import NodeCard
@@ -206,6 +209,107 @@ def test_two_processes_of_the_authority_share_a_database(folder, new_postgres):
 
                 with ThreadPoolExecutor(2) as pool:
                     assert list(pool.map(work, range(1, 20))) == [*map(str, range(1, 20))]
+
+                def refresh(gallery):
+                    with suppress(UnavailableError):
+                        return gallery._ask(Upkeep.refresh)
+
+                with ThreadPoolExecutor(2) as pool:
+                    assert any([*pool.map(refresh, [one, two] * 15)])
+                cluster.wait_until_sound()
                 process.kill()
                 assert two.identify_vector(V[0]).person == "0"
                 assert sum(entry.event == "enroll" for entry in one.audit()) == 20
+
+
+def test_old_shares_are_kept_until_others_can_replace_them(folder):
+    with running(folder, nodes=5) as cluster, Gallery.open(folder) as gallery:
+        gallery.enroll_vectors(["Ada"], V[:1])
+        cluster.wait_until_sound()
+        cluster.stop("node-4", "node-5")
+        with cluster.admin() as admin:
+            admin.refresh()
+            cluster.stop("node-1", "node-2")
+            cluster.folder_of("node-1").joinpath("stores", "server.db").unlink()
+            cluster.start("node-1", "node-4", "node-5")  # Node 1 is now empty.
+            for _ in range(3):
+                assert [bool(n.problem) for n in admin.inspect().nodes] == [
+                    True,
+                    True,
+                    False,
+                    True,
+                    True,
+                ]
+        assert first_block(cluster, 4).any()
+        cluster.start("node-2")
+        cluster.wait_until_sound()
+        cluster.stop("node-2", "node-3")
+        assert gallery.identify_vector(V[0])
+
+
+def test_who_is_lost_is_named_and_can_be_given_up(folder):
+    with running(folder, nodes=3) as cluster, Gallery.open(folder) as gallery:
+        gallery.enroll_vectors(["Ada"], V[:1])
+        cluster.wait_until_sound()
+        old = {server: back_up(cluster, server) for server in ("node-1", "node-2")}
+        gallery.enroll_vectors(["Bob"], V[1:2])
+        cluster.stop(*old)
+        for server, file in old.items():
+            shutil.rmtree(cluster.folder_of(server))
+            backup.restore(file, cluster.folder_of(server), PASSPHRASE)
+        cluster.start(*old)
+        with cluster.admin() as admin:
+            assert admin.inspect().lost == ["Bob"]
+            assert admin.inspect(mend=True, drop_lost=True).lost == []
+        assert [gallery.identify_vector(vector).person for vector in V[:2]] == ["Ada", None]
+
+
+def test_an_overwrite_that_is_held_up_is_reported_and_made_up(folder):
+    with running(folder, nodes=3) as cluster, Gallery.open(folder) as gallery:
+        gallery.enroll_vectors(["Ada", "Bob"], V[:2])
+        cluster.wait_until_sound()
+        stores = cluster.folder_of("node-1") / "stores"
+        with closing(sqlite3.connect(stores / "server.db")) as reader:
+            reader.execute("BEGIN")
+            (sealed,) = reader.execute("SELECT sealed FROM blocks").fetchone()
+            gallery.forget("Ada")
+            eventually(lambda: "another program" in (gallery.health()[0].problem or ""))
+        cluster.wait_until_sound()
+        assert sealed[9000:9032] not in all_bytes(stores)
+
+
+def test_a_restored_authority_does_not_serve_a_revoked_edge(folder):
+    with (
+        running(folder, nodes=3) as cluster,
+        Gallery.open(cluster.add_edge("clerk", admin=True)) as clerk,
+    ):
+        old = back_up(cluster, "authority")
+        with cluster.admin() as admin:
+            admin.operator.remove("edge clerk")
+        cluster.stop()
+        moved = folder.with_name("authority")
+        backup.restore(old, moved, PASSPHRASE)
+        command = [*COMMAND, "authority", "--gallery", moved, "--tied"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            with pytest.raises(UnavailableError, match="waiting to hear"):
+                clerk.people()
+            cluster.start("node-1", "node-2", "node-3")
+            with pytest.raises((ForbiddenError, UnavailableError), match="key"):
+                clerk.people()
+
+
+def test_a_node_whose_database_hangs_is_routed_around(folder, new_postgres):
+    with (
+        running(folder, database=new_postgres, patience_seconds=0.7) as cluster,
+        Gallery.open(folder) as gallery,
+    ):
+        eventually(lambda: [gallery.enroll_vectors(["Ada"], V[:1], replace=True)])
+        cluster.wait_until_sound()
+        with (
+            cluster.store(1) as store,
+            store.database.transaction(durable=True),
+        ):  # It holds the lock.
+            eventually(lambda: [gallery.enroll_vectors(["Bob"], V[1:2], replace=True)], 30)
+            assert eventually(lambda: gallery.identify_vector(V[1])).person == "Bob"
+        cluster.wait_until_sound()

@@ -9,8 +9,8 @@ import pytest
 from tests.support.cluster import UNHURRIED, Cluster, running
 from tests.support.data import people
 from tests.support.quorum import at_cosine, unit_vectors
-from tests.support.stores import all_bytes
-from veilface import Gallery, Key, VeilfaceError
+from tests.support.stores import all_bytes, sql
+from veilface import Gallery, Key, TamperedAuditError, UnavailableError, VeilfaceError
 from veilface.cluster.edge import moving
 from veilface.core.policy import Policy
 
@@ -129,6 +129,9 @@ def test_an_embedded_gallery_moves_in_whole(folder, tmp_path, method):
         for name in ("authority", "node-1", "node-2", "node-3"):  # As if killed before erasing.
             shutil.copy(interrupted / f"{name}.db", folder / "stores")
             shutil.copy(old_keys / f"{name}.key", keys)
+        (folder / "stores" / "moving").touch()
+        with pytest.raises(UnavailableError, match="half moved"):
+            Gallery.open(folder)
         assert moving.move(folder) == 1102
 
         assert not [*folder.glob("stores/*.db*"), *keys.glob("node-*")]
@@ -146,3 +149,15 @@ def test_an_embedded_gallery_moves_in_whole(folder, tmp_path, method):
             assert len(old & set(new.T[:, :8].tobytes().hex(" ", 16).split())) <= 1  # Empty slots.
     finally:
         cluster.stop()
+
+
+def test_an_empty_gallery_with_a_gap_in_its_trail_can_move(vector_gallery, folder):
+    vector_gallery.note("lost")
+    sql(folder, "authority", "DELETE FROM audit WHERE event = 'lost'")
+    with running(folder, nodes=3):
+        with pytest.raises(TamperedAuditError, match="--despite-audit"):
+            moving.move(folder)
+        assert vector_gallery.people() == []
+        assert moving.move(folder, despite_audit=True) == 0
+        with Gallery.open(folder) as gallery:
+            assert "entry 2 is missing" in gallery.audit()[-1].outcome

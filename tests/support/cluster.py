@@ -17,7 +17,7 @@ from veilface import UnavailableError
 from veilface.cluster.edge.admin import Admin
 from veilface.cluster.founding import join, new_party
 from veilface.cluster.local import LocalCluster, free_addresses
-from veilface.cluster.membership.cards import EdgeCard, NodeCard
+from veilface.cluster.membership.cards import EdgeCard
 from veilface.cluster.membership.party import Party
 from veilface.cluster.network import Network
 from veilface.core.policy import Policy
@@ -44,8 +44,7 @@ class Cluster(LocalCluster):
 
     def relay_all(self, delay=0.0):
         for (server, card), back in zip(self.servers().items(), free_addresses(), strict=False):
-            front = card.address if isinstance(card, NodeCard) else card.addresses[0]
-            self.relays[server] = Relay(front, back, delay)
+            self.relays[server] = Relay(card.addresses[0], back, delay)
 
     @contextmanager
     def failing(self, server, how):

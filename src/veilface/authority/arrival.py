@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from veilface.authority import register
 from veilface.authority.audit import Event
+from veilface.authority.inspection import Inspection
 from veilface.authority.ledger import Ledger
 from veilface.authority.register import Member
 from veilface.authority.schema import people
@@ -34,11 +35,13 @@ def commit(
     edge: str,
     change: Change,
     persons: Sequence[Person],
-    trail: Sequence[AuditEntry],
+    trail: Inspection,
 ) -> None:
     """Ids and times stay as they were. The entries follow the cluster's own, with new numbers."""
     members = [Member(number, person.id, person.name) for number, person in enumerate(persons)]
-    forgotten = {entry.person_id for entry in trail if entry.person_id} - {m.id for m in members}
+    forgotten = {entry.person_id for entry in trail.entries if entry.person_id} - {
+        m.id for m in members
+    }
     rows = [
         (p.id, ledger.lookup(p.name), p.name.encode(), int(p.enrolled.timestamp())) for p in persons
     ]
@@ -60,8 +63,8 @@ def commit(
         allowed = zip(members, persons, strict=True)
         register.grant(connection, ((m, resource) for m, p in allowed for resource in p.allow))
         ledger.advance(connection, change)
-        ledger.trail.append(connection, map(_as_event, trail))
-        events.append(Event("move"))
+        ledger.trail.append(connection, map(_as_event, trail.entries))
+        events.append(Event("move", f"despite: {trail.problems}" if trail.problems else "done"))
 
 
 def _as_event(entry: AuditEntry) -> tuple[int, Event, str]:

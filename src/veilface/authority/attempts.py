@@ -41,7 +41,7 @@ class Attempts:
         tally = Tally(self._caller, lookup)
         with ledger.database.transaction() as connection:
             member, ticket = self._claim(connection, lookup, Purpose.VERIFY)
-            obstacle = tally.charge(connection, ledger.settings.policy)
+            obstacle = tally.charge(connection, ledger.policy)
         event = Event("verify", person=member.id if member else None, resource=resource)
         if obstacle:
             return self._locked(event, obstacle)
@@ -64,7 +64,7 @@ class Attempts:
         with ledger.database.transaction() as connection:
             version = ledger.version()
             slots = None if resource is None else ledger.allowed_at(connection, resource)
-            obstacle = tally.charge(connection, ledger.settings.policy)
+            obstacle = tally.charge(connection, ledger.policy)
         event = Event("identify", resource=resource)
         if obstacle:
             return self._locked(event, obstacle)

@@ -139,7 +139,7 @@ class Desk:
     def policy(self) -> Policy:
         with self._turns.read, self._ledger.database.transaction():
             self._ledger.version()
-            return self._ledger.settings.policy
+            return self._ledger.policy
 
     def set_policy(self, policy: Policy) -> None:
         with self._turns.change, self._turns.commit:

@@ -44,7 +44,9 @@ class Ledger:
         self.trail = AuditTrail(key.derive("audit"), anchor)
         self._lookup_key = key.derive("names")
         self._naming_key = key.derive("naming")
+        self._version_key = key.derive("versions")
         self._key = key
+        self.signed_policy: Policy | None = None  # In a cluster, the operator's.
         self._settings_as_of: Version | None = None
         self._allowed: dict[str, Slots] = {}
         self._allowed_as_of: object = None
@@ -67,6 +69,11 @@ class Ledger:
         ledger = cls(database, key, anchor)
         ledger.record(Caller().edge, Event("init"), durable=True)
         return ledger
+
+    @property
+    def policy(self) -> Policy:
+        """As of the latest call of `version`."""
+        return self.signed_policy or self.settings.policy
 
     def lookup(self, name: str) -> bytes:
         return hmac.digest(self._lookup_key, name.encode(), "sha256")
@@ -125,14 +132,24 @@ class Ledger:
 
     def next_change(self, added: Places = NO_PLACES, erased: Places = NO_PLACES) -> Change:
         before = self.version()
-        return Change(before, Version(before.number + 1, random_id()), added, erased)
+        return Change(before, self._stamped(before.number + 1, random_id()), added, erased)
+
+    def has_forgotten(self, version: Version) -> bool:
+        """Whether this authority made that version and does not know it: it was put back."""
+        made = hmac.compare_digest(version.id, self._stamped(version.number, version.id).id)
+        with self.database.transaction() as connection:
+            return made and version != self.version() and not self._has_passed(connection, version)
+
+    def _stamped(self, number: int, random: bytes) -> Version:
+        """Half of the id is random, and half a MAC."""
+        stamp = hmac.digest(self._version_key, b"%d " % number + random[:8], "sha256")
+        return Version(number, random[:8] + stamp[:8])
 
     def set_policy(self, edge: str, policy: Policy) -> None:
         """It is a step in the history, so that every process notices."""
         with self.audited(edge, durable=True) as (connection, events):
             self.advance(connection, self.next_change(), policy)
-            told = f"verify {policy.verify:.3f}, identify {policy.identify:.3f}"
-            events.append(Event("policy", told))
+            events.append(policy_event(policy))
 
     def advance(
         self, connection: sa.Connection, change: Change, policy: Policy | None = None
@@ -170,6 +187,10 @@ class Ledger:
     def _has_passed(self, connection: sa.Connection, version: Version) -> bool:
         step = sa.select(changes.c.before).where(changes.c.number == version.number + 1)
         return bool(connection.scalar(step) == version.encode())
+
+
+def policy_event(policy: Policy) -> Event:
+    return Event("policy", f"verify {policy.verify:.3f}, identify {policy.identify:.3f}")
 
 
 def _context(version: Version) -> bytes:

@@ -1,7 +1,6 @@
 """Backing up one party of a cluster, and bringing back any backup."""
 
 import re
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from itertools import chain
@@ -23,6 +22,7 @@ from veilface.embedded.layout import SERVER, building
 from veilface.node.schema import schema as node_schema
 from veilface.storage.archive import read_archive, write_archive
 from veilface.storage.database import Database
+from veilface.storage.engines import MEMORY
 from veilface.storage.files import write_whole
 from veilface.storage.sealing import SealingKey
 
@@ -71,30 +71,25 @@ def _members(party: Party) -> Iterator[tuple[str, bytes]]:
             "anchor",
             layout.anchor.read().encode(),
         )  # First, so that it is not ahead of the trail.
-    with tempfile.TemporaryDirectory(dir=layout.stores) as scratch:
-        copy = Path(scratch, _STORE)
-        with closing(Database.open(party.database)) as database:
-            if party.profile.database:
-                database.copy_to(copy, _schema(party)).close()
-            else:
-                write_whole(copy, database.snapshot())
-        with closing(Database.open(copy)) as copied:
-            with copied.transaction():
-                if copied.fact("refresh", b""):  # Its seeds would link two epochs for good.
-                    raise StorageError(
-                        "no backup was made, as a refresh is not finished; try again shortly, "
-                        "or finish it with `veilface cluster refresh`"
-                    )
-            yield _STORE, copied.snapshot()
+    with closing(Database.open(party.database)) as database:
+        copy = database.copy_to(MEMORY, _schema(party))
+    with closing(copy):
+        with copy.transaction():
+            if copy.fact("refresh", b""):  # Its seeds would link two epochs for good.
+                raise StorageError(
+                    "no backup was made, as a refresh is not finished; try again shortly, "
+                    "or finish it with `veilface cluster refresh`"
+                )
+        yield _STORE, copy.snapshot()
 
 
 def _restore_store(party: Party, members: dict[str, bytes]) -> None:
     layout, url = party.layout, party.profile.database
-    if url:
-        with closing(Database.open(layout.database(SERVER))) as saved:
-            if not _is_same(saved, url):
-                saved.copy_to(url, _schema(party)).close()
-        layout.database(SERVER).unlink()
+    file = layout.database(SERVER).rename(layout.stores / "saved")
+    with closing(Database.open(file)) as saved:
+        if not (url and _is_same(saved, url)):
+            saved.copy_to(party.database, _schema(party)).close()
+    file.unlink()
     if "anchor" in members:
         layout.anchor.write(Link.decode(members["anchor"]))
         with closing(Database.open(party.database)) as database:

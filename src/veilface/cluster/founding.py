@@ -17,7 +17,7 @@ from veilface.cluster.membership.charter import (
     read_signed,
     sign,
 )
-from veilface.cluster.membership.party import Party
+from veilface.cluster.membership.party import Party, Profile
 from veilface.core.epochs import next_epoch
 from veilface.core.errors import GalleryExistsError, InvalidInputError, StorageError
 from veilface.core.settings import Settings
@@ -30,7 +30,15 @@ from veilface.storage.sealing import SealingKey
 
 
 def new_party(folder: Path, make: Callable[[bytes], Card], database: str | None = None) -> Card:
-    """`make` writes the card around a new certificate."""
+    """`make` writes the card around a new certificate. Asking again gives the same card."""
+    if party_marker(folder).exists():
+        made = Party.open(folder).profile
+        if Profile(make(made.card.certificate), database) != made:
+            raise GalleryExistsError(
+                f"{folder} belongs to {made.card.label}; choose another folder, or give it a "
+                "new key and address with `veilface cluster rotate`"
+            )
+        return made.card
     with building(folder) as layout:
         party = Party(layout)
         card = party.new_card(make, database)
@@ -117,6 +125,9 @@ def join(folder: Path, signed: bytes) -> Charter:
     if card and not isinstance(card, EdgeCard) and not party.file.exists():
         _create_store(party, card, charter)
     party.trust(signed, joining=True)
+    if isinstance(card, NodeCard):
+        with suppress(StorageError):  # Only a node whose store is gone gets a new one.
+            _create_store(party, card, charter)
     return read_signed(party.signed())
 
 

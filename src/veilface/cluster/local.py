@@ -86,7 +86,7 @@ class LocalCluster:
         return [server.partition("-")[0], "--gallery", str(self.folder_of(server))]
 
     def start(self, *servers: str) -> None:
-        """Return once they are listening. They end with this process, however that ends."""
+        """Return once each is listening or has failed. They end when this process does."""
         for server in servers:
             join(self.folder_of(server), Party.open(self.folder).signed())
             self.processes[server] = subprocess.Popen(
@@ -98,7 +98,11 @@ class LocalCluster:
         for server in servers:
             output = self.processes[server].stdout
             if not (output and output.readline()):
-                raise UnavailableError(f"{server} did not start")
+                self.stop(server)
+        charter = read_signed(Party.open(self.folder).signed())
+        failed = [server for server in servers if server not in self.processes]
+        if "authority" in failed or len(charter.nodes) - len(failed) < charter.quorum:
+            raise UnavailableError(f"{' and '.join(failed)} did not start")
 
     def stop(self, *servers: str) -> None:
         for server in servers or list(self.processes):

@@ -66,6 +66,7 @@ class Network:
     def __init__(self, party: Party) -> None:
         self.party = party
         self._roll = _Roll(party, party.signed())
+        self.confirmed = False  # Whether f+1 nodes have been asked for a later cluster file.
         self._changing = threading.Lock()
         self._pool = ThreadPoolExecutor(1024, "veilface-call")
         self._failed: dict[object, float] = {}  # When a node, or an address, last let us down.
@@ -181,6 +182,7 @@ class Network:
         for signed in set(filter(None, told.values())):
             with suppress(VeilfaceError):  # One party's forgery must not hide another's news.
                 self.accept(signed)
+        self.confirmed |= sum(bool(links[address].node) for address in told) > self.charter.f
         return self.charter.serial != serial
 
     def too_few(self, failures: Mapping[int, VeilfaceError]) -> UnavailableError:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from veilface.cluster.authority.process import start_authority
-from veilface.cluster.membership.cards import AuthorityCard, NodeCard
+from veilface.cluster.membership.cards import AuthorityCard, Card, NodeCard
 from veilface.cluster.membership.party import Party
 from veilface.cluster.network import Network
 from veilface.cluster.node.process import start_node
@@ -20,3 +20,8 @@ def start(folder: Path, role: str, listen: str | None) -> tuple[Network, Address
     if role == "authority" and isinstance(card, AuthorityCard):
         return network, start_authority(network, card, listen)
     raise InvalidInputError(f"{folder} is the folder of {card.label}, which is no {role}")
+
+
+def published_port(card: Card) -> int:
+    assert isinstance(card, NodeCard | AuthorityCard)
+    return Address.parse(card.addresses[0]).port

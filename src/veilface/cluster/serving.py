@@ -8,8 +8,7 @@ from contextlib import suppress
 
 from veilface.cluster.membership.cards import Card, EdgeCard
 from veilface.cluster.network import Gossip, Network
-from veilface.core.errors import ForbiddenError, StorageError, VeilfaceError
-from veilface.storage.database import Database
+from veilface.core.errors import ForbiddenError, VeilfaceError
 from veilface.wire.codec import Call
 from veilface.wire.link import Greeting
 from veilface.wire.server import Route, Server, log
@@ -72,12 +71,8 @@ def keep(work: Callable[[], object], every: float, wake: threading.Event | None 
     threading.Thread(target=loop, daemon=True).start()
 
 
-def serve(
-    network: Network, database: Database, address: Address, routes: Iterable[Route[Card]]
-) -> None:
+def serve(network: Network, address: Address, routes: Iterable[Route[Card]]) -> None:
     """Start answering, in the background."""
-    with suppress(StorageError):  # Finishes an erasure that a killed process began.
-        database.scrub()
     anybody = only(object)
     common = [
         Route[Card]([Greeting.ping], anybody, lambda *_: Greeting()),

@@ -60,6 +60,10 @@ def party_marker(folder: Path) -> Path:
     return stores_in(folder) / "party"
 
 
+def moving_marker(folder: Path) -> Path:
+    return stores_in(folder) / "moving"
+
+
 def is_embedded(folder: Path) -> bool:
     """A folder that has yet to move its gallery to its cluster still is."""
     with explained(f"look into {folder}"):

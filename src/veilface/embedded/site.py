@@ -11,7 +11,13 @@ from veilface.authority.limits import Caller
 from veilface.core.errors import GalleryNotFoundError, UnavailableError
 from veilface.core.methods import METHODS
 from veilface.core.settings import Settings
-from veilface.embedded.layout import AUTHORITY, building, holds_gallery, open_authority
+from veilface.embedded.layout import (
+    AUTHORITY,
+    building,
+    holds_gallery,
+    moving_marker,
+    open_authority,
+)
 from veilface.embedded.nodes import LocalNodes, create_nodes
 from veilface.embedded.vault import LocalVault, create_vault
 from veilface.storage.lock import FolderLock
@@ -38,7 +44,7 @@ def create_site(folder: Path, settings: Settings) -> None:
 class LocalSite:
     nodes = "3 nodes, all on this machine"
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, moving: bool = False) -> None:
         if not holds_gallery(folder):
             raise GalleryNotFoundError(
                 f"there is no gallery in {folder}; make one with `veilface enroll NAME PHOTO`, "
@@ -47,6 +53,10 @@ class LocalSite:
         self.turn = FolderLock(folder)
         with ExitStack() as undo, self.turn:
             undo.callback(self.turn.close)
+            if moving_marker(folder).exists() and not moving:
+                raise UnavailableError(
+                    f"{folder} is half moved; finish with `veilface cluster move`"
+                )
             self.layout, database = open_authority(folder)
             undo.callback(database.close)
             self.turn.watch(self.layout.database(AUTHORITY))

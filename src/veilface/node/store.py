@@ -179,7 +179,6 @@ class ShareStore:
                     staging.drop(batch)
             if self.seals.turning:
                 self.enter(self.seals.epoch, None)
-        self.database.scrub()
 
     def _shares_of(self, connection: sa.Connection, places: Places) -> Array:
         shares = np.empty((self.scheme.rows, len(places)), self.scheme.dtype)

@@ -90,7 +90,9 @@ class Database:
 
     def copy_to(self, place: Place, schema: sa.MetaData) -> Self:
         """A new database, of either engine, with what this one holds at one moment."""
-        with self.transaction(durable=True) as source, self._creating(place, schema) as copy:
+        source = self._connection
+        with self.turn, self._explained(), source.begin(), self._creating(place, schema) as copy:
+            self._kind.freeze(source)
             for table in (_facts, *schema.sorted_tables):
                 rows = source.execute(sa.select(table).execution_options(yield_per=256))
                 insert_rows(copy._connection, table, map(tuple, rows))

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from veilface.core.errors import InvalidInputError, StorageError
 
 Place = Path | str  # A file, or a PostgreSQL URL.
+MEMORY = Path(":memory:")
 
 
 class Sqlite:
@@ -16,7 +17,7 @@ class Sqlite:
     def __init__(self, path: Path, *, create: bool) -> None:
         self.name = str(path)
         self._path = path
-        self._address = f"{path.as_uri()}?mode={'rwc' if create else 'rw'}"
+        self._address = path.name if path is MEMORY else f"{path.as_uri()}?mode=rw{'c' * create}"
         self._durable: bool | None = None
         self.engine = sa.create_engine(
             "sqlite://", creator=self._connect, poolclass=sa.NullPool, hide_parameters=True
@@ -26,6 +27,9 @@ class Sqlite:
         if durable != self._durable:
             self._file.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._durable = durable
+
+    def freeze(self, connection: sa.Connection) -> None:
+        self._file.execute("BEGIN")
 
     def before_creating(self) -> None:
         self._file.execute("PRAGMA journal_mode = WAL")
@@ -82,6 +86,10 @@ class Postgres:
             "pg_advisory_xact_lock(hashtext(current_schema()))",
             ("on", "60s") if durable else ("off", "10s"),
         )
+
+    def freeze(self, connection: sa.Connection) -> None:
+        """See one moment, without holding anybody up."""
+        connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 
     def before_creating(self) -> None:
         """Its tables are made within the transaction anyway."""

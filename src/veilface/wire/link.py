@@ -1,5 +1,6 @@
 """Calling another party. A slow one is waited for as long as it answers pings."""
 
+import copy
 import select
 import socket
 import ssl
@@ -39,9 +40,17 @@ class Link:
         self.node = node
         self.address = address
         self.tick = patience * 0.4  # How long a silence lasts before it is looked into.
+        self.longest_round = patience * 8
+        self._longest: float = _LONGEST_CALL_SECONDS
         self._tls = tls  # It trusts that party alone.
         self._patience = patience
         self._idle: deque[tuple[ssl.SSLSocket, float]] = deque()
+
+    def for_job(self, seconds: float = 0) -> "Link":
+        """For a call that is short, or at most so much longer. A hung disk still lets pings by."""
+        hurried = copy.copy(self)
+        hurried._longest = 2 * self.longest_round + seconds
+        return hurried
 
     def call(self, call: Callable[Concatenate[Any, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         result: T = self.call_for(None, call, args)
@@ -53,7 +62,7 @@ class Link:
             raise InvalidInputError(f"one call takes at most {MAX_REQUEST >> 20} MB; divide it")
         with self.connection() as connection, self.blamed():
             sockets.send(connection, request)
-            deadline = time.monotonic() + _LONGEST_CALL_SECONDS
+            deadline = time.monotonic() + self._longest
             while not _readable(connection, self.tick):
                 with self.connection() as other:
                     self.exchange(other, Greeting.ping)
@@ -131,7 +140,10 @@ def _explain(cause: Exception) -> str:
     if isinstance(cause, ssl.SSLCertVerificationError):
         return "has another key than the cluster file pins"
     if isinstance(cause, ssl.SSLError) and "ALERT" in str(cause.reason):
-        return "does not accept this party's key"
+        return (
+            "does not accept this party's key; if the operator has admitted a new one, "
+            "run `veilface cluster join` with the new cluster file"
+        )
     if isinstance(cause, TimeoutError):
         return "does not answer"
     return f"cannot be reached ({getattr(cause, 'strerror', None) or cause})"

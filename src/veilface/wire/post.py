@@ -19,7 +19,6 @@ from veilface.wire.rounds import Array, Round, Steps
 T = TypeVar("T")
 
 _UNCLAIMED_SECONDS = 30
-_LONGEST_ROUND_SECONDS = 600
 _ABSENCES = 3  # A node may be told of a job a little after its peers.
 
 
@@ -121,8 +120,8 @@ class Courier:
     def _receive(self, sender: int, like: Array) -> Array:
         queue, absences = self._mailroom.queue(self._job, sender), 0
         link, _ = self._line(sender)
-        deadline = time.monotonic() + _LONGEST_ROUND_SECONDS
-        while absences < _ABSENCES and time.monotonic() < deadline:
+        deadline = time.monotonic() + link.longest_round
+        while absences < _ABSENCES:
             try:
                 data = queue.get(timeout=link.tick)
             except Empty:
@@ -132,6 +131,9 @@ class Courier:
                     for node, (other, line) in self._lines.items()
                 }
                 absences += not running[sender]
+                with link.blamed():
+                    if time.monotonic() > deadline:
+                        raise TimeoutError from None
                 continue
             if len(data) != like.nbytes:
                 raise ProtocolError(

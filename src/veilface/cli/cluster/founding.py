@@ -7,7 +7,14 @@ from typing import Annotated
 
 import typer
 
-from veilface.cli.cluster.options import Addresses, Dimensions, Quorum, settings_from
+from veilface.cli.cluster.options import (
+    Addresses,
+    DespiteAudit,
+    Dimensions,
+    Quorum,
+    settings_from,
+    warn_of_method,
+)
 from veilface.cli.options import AsJson, DatabaseUrl, GalleryFolder, MethodName, Models, Threshold
 from veilface.cli.output import counted, notice, report
 from veilface.core.errors import InvalidInputError
@@ -34,7 +41,14 @@ def card(
 ) -> None:
     """On each party's machine: make its key, and print its card for the operator."""
     from veilface.cluster.founding import new_party
-    from veilface.cluster.membership.cards import AuthorityCard, Card, EdgeCard, NodeCard, to_json
+    from veilface.cluster.membership.cards import (
+        AuthorityCard,
+        Card,
+        EdgeCard,
+        NodeCard,
+        describe,
+        to_json,
+    )
 
     def make(certificate: bytes) -> Card:
         match role, node, name, addresses or []:
@@ -50,7 +64,7 @@ def card(
 
     made = new_party(gallery_folder(folder), make, None if role is Role.EDGE else database)
     _print(to_json(made), as_json)
-    notice(f"the key of {made.label} has the fingerprint {made.fingerprint}")
+    notice(f"this is {describe(made)}")
 
 
 @commands.command(rich_help_panel="Set up")
@@ -68,11 +82,15 @@ def create(
 ) -> None:
     """On the operator's machine: make the operator's key, and print the signed cluster file."""
     from veilface.cluster.founding import found
-    from veilface.cluster.membership.cards import read_card
+    from veilface.cluster.membership.cards import describe, read_card
     from veilface.embedded.layout import is_embedded
 
     folder, settings = gallery_folder(folder), settings_from(method, models, dimensions, threshold)
-    signed = found(folder, [read_card(path) for path in cards], settings, quorum=quorum)
+    servers = [read_card(path) for path in cards]
+    signed = found(folder, servers, settings, quorum=quorum)
+    for server in servers:
+        notice(f"admitted {describe(server)}")
+    warn_of_method(signed)
     _print(signed, as_json)
     _show_operator(signed)
     if is_embedded(folder):
@@ -96,11 +114,13 @@ def join(
 
 
 @commands.command(rich_help_panel="Set up")
-def move(folder: GalleryFolder = None, as_json: AsJson = False) -> None:
+def move(
+    despite_audit: DespiteAudit = False, folder: GalleryFolder = None, as_json: AsJson = False
+) -> None:
     """Move the operator's embedded gallery to the cluster, and erase it here."""
     from veilface.cluster.edge import moving
 
-    moved = moving.move(gallery_folder(folder))
+    moved = moving.move(gallery_folder(folder), despite_audit=despite_audit)
     text = f"moved {counted(moved, 'person', 'people')}; older backups still hold every template"
     report(as_json, {"people": moved}, text)
 
@@ -119,11 +139,11 @@ def rotate(
 ) -> None:
     """Make this party a new key, and print its card. The old one works until `cluster admit`."""
     from veilface.cluster.founding import renew_card
-    from veilface.cluster.membership.cards import to_json
+    from veilface.cluster.membership.cards import describe, to_json
 
     made = renew_card(gallery_folder(folder), addresses or ())
     _print(to_json(made), as_json)
-    notice(f"the new key of {made.label} has the fingerprint {made.fingerprint}")
+    notice(f"once admitted, this is {describe(made)}")
 
 
 def _print(document: bytes, on_one_line: bool) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from veilface.cluster.authority.upkeep import ClusterStatus
     from veilface.cluster.edge.admin import Admin
     from veilface.cluster.edge.operating import Published
+    from veilface.cluster.membership.cards import Card
 
 commands = typer.Typer()
 
@@ -35,12 +36,17 @@ def repair(
         bool,
         typer.Option("--drop-unknown", help="Erase the shares that a restored authority lost."),
     ] = False,
+    drop_lost: Annotated[
+        bool, typer.Option("--drop-lost", help="Erase the templates that too few nodes hold.")
+    ] = False,
     folder: GalleryFolder = None,
     as_json: AsJson = False,
 ) -> None:
     """Have each node replace its damaged or missing shares, with the others' help."""
     with _admin(folder) as admin:
-        _show(admin, admin.inspect(mend=True, drop_parked=drop_unknown), as_json)
+        _show(
+            admin, admin.inspect(mend=True, drop_parked=drop_unknown, drop_lost=drop_lost), as_json
+        )
 
 
 @commands.command(rich_help_panel="Operate")
@@ -80,7 +86,7 @@ def add_node(card: CardFile, folder: GalleryFolder = None, as_json: AsJson = Fal
     if not isinstance(node, NodeCard):
         raise InvalidInputError(f"{card} is the card of {node.label}, not of a node")
     with _admin(folder) as admin:
-        _announce(admin.operator.add(node), _to_join(node.label), as_json)
+        _announce(admin.operator.add(node), _admitted(node), as_json)
 
 
 @commands.command(rich_help_panel="Members")
@@ -122,9 +128,7 @@ def add_edge(
         raise InvalidInputError("give it a right: --for RESOURCE, --anywhere or --admin")
     rights = {"resources": clean_resources(resources), "anywhere": anywhere, "admin": administers}
     with _admin(folder) as admin:
-        _announce(
-            admin.operator.add(structs.replace(edge, **rights)), _to_join(edge.label), as_json
-        )
+        _announce(admin.operator.add(structs.replace(edge, **rights)), _admitted(edge), as_json)
 
 
 @commands.command(rich_help_panel="Members")
@@ -145,7 +149,7 @@ def admit(card: CardFile, folder: GalleryFolder = None, as_json: AsJson = False)
 
     new = read_card(card)
     with _admin(folder) as admin:
-        text = f"{new.label} now has the key {new.fingerprint}"
+        text = _admitted(new, "unless it is a running server, have it")
         _announce(admin.operator.replace(new), text, as_json)
 
 
@@ -165,8 +169,10 @@ def _admin(folder: Path | None) -> Iterator["Admin"]:
         yield admin
 
 
-def _to_join(label: str) -> str:
-    return f"admitted {label}; have it `cluster join` what `veilface cluster file` prints"
+def _admitted(card: "Card", advice: str = "have it") -> str:
+    from veilface.cluster.membership.cards import describe
+
+    return f"admitted {describe(card)}; {advice} `cluster join` what `veilface cluster file` prints"
 
 
 def _announce(published: "Published", text: str, as_json: bool) -> None:
@@ -183,6 +189,7 @@ def _show(admin: "Admin", found: "ClusterStatus", as_json: bool) -> None:
         + [f"authenticate for {resource}" for resource in edge.resources]
         for edge in charter.edges
     }
+    keys = {card.label.removeprefix("the "): card.fingerprint for card in charter.members}
     sound = sum(not node.problem for node in found.nodes)
     if as_json:
         emit(
@@ -193,6 +200,8 @@ def _show(admin: "Admin", found: "ClusterStatus", as_json: bool) -> None:
                 "refreshed": found.refreshed,
                 "authority": charter.authority.addresses,
                 "nodes": [node._asdict() for node in found.nodes],
+                "lost": found.lost,
+                "keys": keys,
                 "edges": [{"name": name, "rights": held} for name, held in rights.items()],
             }
         )
@@ -200,7 +209,7 @@ def _show(admin: "Admin", found: "ClusterStatus", as_json: bool) -> None:
         rows = [("authority", ", ".join(charter.authority.addresses), "answers")]
         rows += [(f"node {n.id}", n.address, n.problem or "sound") for n in found.nodes]
         rows += [(f"edge {name}", "", ", ".join(held)) for name, held in rights.items()]
-        table(("party", "address", "state"), rows)
+        table(("party", "address", "key", "state"), ((p, at, keys[p], s) for p, at, s in rows))
         say(
             f"{sound} of {len(found.nodes)} nodes are sound, and it takes {charter.quorum}. "
             f"Shares date from {local_time(found.refreshed)}. Cluster file {charter.serial}."
@@ -209,5 +218,11 @@ def _show(admin: "Admin", found: "ClusterStatus", as_json: bool) -> None:
         notice(
             f"the authority knows nothing of {counted(parked, 'template')}: restore a later "
             "backup of it, or erase them with `veilface cluster repair --drop-unknown`"
+        )
+    if found.lost:
+        notice(
+            f"too few nodes hold a template of {counted(len(found.lost), 'person', 'people')} "
+            f"({', '.join(found.lost[:5])}): restore later backups of nodes, or give them up with "
+            "`veilface cluster repair --drop-lost`, and enrol them again"
         )
     raise typer.Exit(Exit.DONE if sound == len(found.nodes) else Exit.FAILED)

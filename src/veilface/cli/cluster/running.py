@@ -12,10 +12,16 @@ from typing import Annotated
 
 import typer
 
-from veilface.cli.cluster.options import Dimensions, Quorum, settings_from
+from veilface.cli.cluster.options import (
+    DespiteAudit,
+    Dimensions,
+    Quorum,
+    settings_from,
+    warn_of_method,
+)
 from veilface.cli.options import AsJson, GalleryFolder, MethodName, Models, Threshold
 from veilface.cli.output import counted, emit, notice, report, say, table
-from veilface.core.errors import InvalidInputError
+from veilface.core.errors import InvalidInputError, UnavailableError
 from veilface.core.folders import gallery_folder
 
 servers = typer.Typer()
@@ -54,6 +60,7 @@ def up(
     move: Annotated[
         bool, typer.Option("--move", help="Move the folder's embedded gallery into it, for good.")
     ] = False,
+    despite_audit: DespiteAudit = False,
     method: MethodName = "shared",
     models: Models = None,
     dimensions: Dimensions = None,
@@ -65,6 +72,7 @@ def up(
     from veilface.cluster.edge import moving
     from veilface.cluster.local import LocalCluster
     from veilface.cluster.membership.cards import NodeCard
+    from veilface.cluster.membership.party import Party
     from veilface.embedded.layout import holds_gallery, is_embedded
 
     cluster = LocalCluster(gallery_folder(folder))
@@ -78,21 +86,24 @@ def up(
         settings = settings_from(method, models, dimensions, threshold)
         cluster.create(nodes or max(4, quorum), settings, quorum=quorum)
     cards = cluster.servers()
+    warn_of_method(Party.open(cluster.folder).signed())
     if nodes not in (None, len(cards) - 1):
         notice(f"this cluster has {len(cards) - 1} nodes; add-node and remove-node change that")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         cluster.start(*cards)
         if embedded:
-            notice(f"moved {counted(moving.move(cluster.folder), 'person', 'people')}")
+            moved = moving.move(cluster.folder, despite_audit=despite_audit)
+            notice(f"moved {counted(moved, 'person', 'people')}")
         listed = {
             server: {
                 "id": card.id if isinstance(card, NodeCard) else None,
                 "pid": cluster.processes[server].pid,
-                "address": card.address if isinstance(card, NodeCard) else card.addresses[0],
+                "address": card.addresses[0],
                 "folder": cluster.folder_of(server),
             }
             for server, card in cards.items()
+            if server in cluster.processes
         }
         if as_json:
             emit({"authority": listed.pop("authority"), "nodes": list(listed.values())})
@@ -113,7 +124,7 @@ def up(
 
 
 def _run(role: str, folder: Path, listen: str | None, as_json: bool, tied: bool) -> None:
-    from veilface.cluster.running import start
+    from veilface.cluster.running import published_port, start
 
     logging.basicConfig(format=f"{folder.name if tied else role}: %(message)s")
     logging.getLogger("veilface").setLevel(logging.INFO)
@@ -123,8 +134,10 @@ def _run(role: str, folder: Path, listen: str | None, as_json: bool, tied: bool)
     report(as_json, {"party": label, "address": str(address)}, f"{label} is listening at {address}")
     if tied:
         threading.Thread(target=_end_with_input, daemon=True).start()
-    while network.own:  # It raises once the operator has removed this party.
+    port = published_port(network.own)
+    while published_port(network.own) in (port, address.port):  # `own` raises once it is removed.
         time.sleep(1)
+    raise UnavailableError(f"the cluster file gives {label} another port; start it again")
 
 
 def _end_with_input() -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 from veilface.authority.history import state_of
 from veilface.authority.ledger import Ledger
 from veilface.cluster.network import Network
-from veilface.cluster.node.desk import NodeDesk, Stock
+from veilface.cluster.node.desk import Care, NodeDesk, Stock
 from veilface.core.epochs import State
 from veilface.core.errors import ProtocolError, VeilfaceError
 from veilface.core.offers import Receipt
@@ -43,10 +43,11 @@ class Watch:
                 problems[node] = report.problem or "it is catching up"
         self.problems = problems
 
-    def take_stock(
-        self, templates: int, *, mend: bool = False, drop_parked: bool = False
-    ) -> list[NodeStatus]:
-        found, failures = self.each(lambda at: at.call(NodeDesk.take_stock, mend, drop_parked))
+    def take_stock(self, templates: int, care: Care) -> list[NodeStatus]:
+        seconds = 60 * care.mend + templates / 2000  # Several times what a repair of all takes.
+        found, failures = self.each(
+            lambda link: link.for_job(seconds).call(NodeDesk.take_stock, care)
+        )
         problems = {node: str(error) for node, error in failures.items()}
         for node, stock in found.items():
             if stock.templates != templates:
@@ -71,7 +72,8 @@ class RemoteNodes:
     def match(self, ticket: Ticket, offer: Receipt) -> Slots:
         epoch = state_of(self._watch.ledger).epoch
         answers = self._all(
-            offer, lambda link: link.call(NodeDesk.match, self._edge, offer.id, ticket, epoch)
+            offer,
+            lambda link: link.for_job().call(NodeDesk.match, self._edge, offer.id, ticket, epoch),
         )
         hits = scheme_for(self._network.charter.settings).join(answers)
         return ticket.slots(answers[0].candidates, hits)
@@ -82,7 +84,7 @@ class RemoteNodes:
         def enrol(batch: int) -> None:
             job, places = random_id(), change.added[batch * BLOCK :][:BLOCK]
             told = (job, self._edge, offer.id, batch, state, change.after, places)
-            self._all(offer, lambda link: link.call(NodeDesk.enrol, *told))
+            self._all(offer, lambda link: link.for_job().call(NodeDesk.enrol, *told))
 
         for batch in range(-(-len(change.added) // BLOCK)):
             enrol(batch)
@@ -96,7 +98,9 @@ class RemoteNodes:
     def health(self, templates: int | None) -> tuple[StoreHealth, ...]:
         problems = self._watch.problems
         if templates is not None:
-            problems = {n.id: n.problem for n in self._watch.take_stock(templates) if n.problem}
+            problems = {
+                n.id: n.problem for n in self._watch.take_stock(templates, Care()) if n.problem
+            }
         return tuple(StoreHealth(f"node {n}", problems.get(n)) for n in self._network.charter.nodes)
 
     def lacking(self) -> None:

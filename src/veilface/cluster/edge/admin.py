@@ -7,6 +7,7 @@ from veilface.cluster.authority.upkeep import ClusterStatus, Upkeep
 from veilface.cluster.edge.operating import Operator, Published
 from veilface.cluster.edge.site import RemoteSite
 from veilface.cluster.membership.charter import Charter
+from veilface.cluster.node.desk import Care
 from veilface.core.errors import UnavailableError
 from veilface.vaults.schemes import scheme_for
 
@@ -20,8 +21,8 @@ class Admin:
     def charter(self) -> Charter:
         return self._site.network.charter
 
-    def inspect(self, *, mend: bool = False, drop_parked: bool = False) -> ClusterStatus:
-        return self._site.ask(Caller(), Upkeep.inspect, mend, drop_parked)
+    def inspect(self, **care: bool) -> ClusterStatus:
+        return self._site.ask(Caller(), Upkeep.inspect, Care(**care))
 
     def refresh(self) -> list[int]:
         return self._site.ask(Caller(), Upkeep.refresh)

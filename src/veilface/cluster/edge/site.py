@@ -13,7 +13,7 @@ from veilface.cluster.authority.upkeep import Upkeep
 from veilface.cluster.edge.operating import Operator
 from veilface.cluster.membership.cards import EdgeCard
 from veilface.cluster.membership.party import Party
-from veilface.cluster.network import Network
+from veilface.cluster.network import Gossip, Network
 from veilface.cluster.node.desk import NodeDesk
 from veilface.cluster.node.parcels import Parcel
 from veilface.core.errors import (
@@ -122,17 +122,21 @@ class RemoteSite:
     ) -> Any:
         if args and isinstance(offer := args[0], Shares):
             parcels = _parcels(offer, errand, args, quorum)
-            self.network.all_of(quorum, lambda link: link.call(NodeDesk.leave, parcels[link.node]))
+            takers = quorum if offer.count else ()  # An empty gallery moves without them.
+            self.network.all_of(takers, lambda link: link.call(NodeDesk.leave, parcels[link.node]))
             args = (Receipt(parcels[quorum[0]].id, quorum, offer.keyed), *args[1:])
         return self.network.ask_authority_for(station, errand, args)
 
     def _say_hello(self) -> None:
         """The authority knows which nodes to avoid, which saves a new process finding out."""
         if not self._welcomed:
-            self.network.reload()
-            signed, troubled = self.network.ask_authority(Upkeep.hello, self.network.charter.serial)
-            if signed:
-                self.network.accept(signed)
+            network = self.network
+            network.reload()
+            serial, troubled = network.ask_authority(Upkeep.hello)
+            if serial < network.charter.serial:
+                network.ask_authority(Gossip.receive, network.signed)
+            elif serial > network.charter.serial:
+                network.accept(network.ask_authority(Gossip.later_than, 0) or network.signed)
             for node in troubled:
                 self.network.suspect(node)
             self._welcomed = True

@@ -44,6 +44,10 @@ class NodeCard(_Card, frozen=True, tag="node"):
     def label(self) -> str:
         return f"node {self.id}"
 
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.address,)
+
 
 class AuthorityCard(_Card, frozen=True, tag="authority"):
     addresses: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]  # One for each process.
@@ -80,6 +84,12 @@ class EdgeCard(_Card, frozen=True, tag="edge"):
 
 
 Card = NodeCard | AuthorityCard | EdgeCard
+
+
+def describe(card: Card) -> str:
+    """For comparing with what the party's own machine has printed."""
+    where = "" if isinstance(card, EdgeCard) else f" at {', '.join(card.addresses)}"
+    return f"{card.label}{where}, with the key {card.fingerprint}"
 
 
 def fingerprint(public: bytes) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+import numpy as np
+
 from veilface.cluster.membership.cards import Card, EdgeCard, NodeCard
 from veilface.cluster.network import Network
 from veilface.cluster.node.following import Follower
@@ -13,7 +15,7 @@ from veilface.cluster.serving import check_admin, check_resource
 from veilface.core.epochs import State
 from veilface.core.errors import OvertakenError, ProtocolError, StorageError
 from veilface.core.policy import Purpose
-from veilface.core.tickets import Places, Ticket, Version
+from veilface.core.tickets import NO_PLACES, Places, Ticket, Version
 from veilface.node.node import Node
 from veilface.node.seals import Refresh
 from veilface.node.store import BLOCK
@@ -29,6 +31,14 @@ class Report(NamedTuple):
     state: State
     serial: int
     problem: str | None
+
+
+class Care(NamedTuple):
+    """What an inspection does besides looking."""
+
+    mend: bool = False  # Replace damaged and missing shares.
+    drop_parked: bool = False
+    drop_lost: bool = False
 
 
 class Stock(NamedTuple):
@@ -126,10 +136,16 @@ class NodeDesk:
     def settle(self, patient: bool) -> None:
         self._follower.settle(_LONG_WAIT_SECONDS if patient else self._short_wait)
 
-    def take_stock(self, mend: bool, drop_parked: bool) -> Stock:
-        """Open every share. `mend` first has whatever is damaged or missing repaired."""
-        self._follower.settle(_LONG_WAIT_SECONDS if mend else self._short_wait, mend=mend)
-        if drop_parked:
+    def holdings(self, epoch: bytes) -> Places:
+        """What it could donate, once it had caught up."""
+        with self._node.turn:
+            held = np.concatenate([self._store.held(), self._store.aside()])
+            return held if epoch == self._store.seals.epoch else NO_PLACES
+
+    def take_stock(self, care: Care) -> Stock:
+        """Open every share."""
+        self._follower.settle(_LONG_WAIT_SECONDS if care.mend else self._short_wait, mend=care.mend)
+        if care.drop_parked:
             self._store.discard_staged(only_parked=True)
             self._store.database.scrub()
         return Stock(self._node.count_stored(), len(self._store.aside(only_parked=True)))

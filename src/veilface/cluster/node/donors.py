@@ -13,10 +13,13 @@ class Donors:
         self._node = node
         self._network = network
 
-    def in_epoch(self, epoch: bytes) -> int:
+    def sound(self, epoch: bytes, version: int) -> int:
         others = self._network.nodes(avoiding=[self._node.id])
         reports, _ = self._network.each_of(others, lambda link: link.call(NodeDesk.report, None))
-        return sum(report.state.epoch == epoch for report in reports.values())
+        return sum(
+            state.epoch == epoch and state.version.number >= version and not problem
+            for state, _, problem in reports.values()
+        )
 
     def fetch(self, state: State, places: Places) -> None:
         store = self._node.store
@@ -26,7 +29,7 @@ class Donors:
             self._node.stage(state.epoch, state.version, part, columns)
 
     def _pieces(self, state: State, places: Places) -> list[bytes]:
-        needed, failed, last = self._network.charter.f + 1, {self._node.id}, ""
+        needed, failed = self._network.charter.f + 1, {self._node.id}
         while len(donors := self._network.preferred(needed, failed)) == needed:
             try:
                 return self._ask(donors, state, places)
@@ -34,11 +37,11 @@ class Donors:
                 if error.node not in donors:
                     raise
                 self._network.suspect(error.node)
-                failed, last = failed | {error.node}, f"; {str(error)[:200]}"
-        raise StorageError(f"it lacks shares, and fewer than {needed} nodes can give them{last}")
+                failed.add(error.node)
+        raise StorageError(f"it lacks shares, and fewer than {needed} nodes can give them")
 
     def _ask(self, donors: tuple[int, ...], state: State, places: Places) -> list[bytes]:
         job = random_id()
         return self._network.all_of(
-            donors, lambda link: link.call(NodeDesk.donate, job, donors, state, places)
+            donors, lambda link: link.for_job().call(NodeDesk.donate, job, donors, state, places)
         )

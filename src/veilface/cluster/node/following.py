@@ -8,14 +8,14 @@ from veilface.authority.history import History
 from veilface.cluster.network import Network
 from veilface.core.epochs import State
 from veilface.core.errors import OvertakenError, StorageError
-from veilface.core.tickets import EMPTY_GALLERY, NO_PLACES, Change, Places, Version, without
+from veilface.core.tickets import EMPTY_GALLERY, NO_PLACES, Change, Places, without
 from veilface.node.node import Node
 from veilface.wire.server import log
 
 
 class Peers(Protocol):
-    def in_epoch(self, epoch: bytes) -> int:
-        """How many other nodes are."""
+    def sound(self, epoch: bytes, version: int) -> int:
+        """How many other nodes are in this epoch, and at least at this version."""
 
     def fetch(self, state: State, places: Places) -> None:
         """Stage this node's shares of these templates."""
@@ -33,6 +33,7 @@ class Follower:
         self._peers = peers
         self._progress = threading.Condition()
         self._mending = False
+        self._unscrubbed = True  # Old shares may be left in the database's log.
         # Requests are counted, so that a waiter knows when a whole pass has run since its own.
         self._asked, self._begun, self._finished = 1, 0, 0
 
@@ -73,6 +74,10 @@ class Follower:
                 for _ in self._store.finish_refresh():
                     if self.wake.is_set():
                         self._catch_up()
+                self._unscrubbed = True
+            if self._unscrubbed:
+                self._store.database.scrub()
+                self._unscrubbed = False
         except Exception as error:
             problem = str(error)
             raise
@@ -97,10 +102,12 @@ class Follower:
         store, mine = self._store, self._store.version()
         change, epoch = self._network.ask_authority(History.news, mine)
         if epoch < store.seals.epoch:
-            self._network.ask_authority(History.honour_refresh, store.seals.epoch)
+            self._network.ask_authority(History.honour_refresh, mine, store.seals.epoch)
             return False
         if epoch > store.seals.epoch:
-            self._enter(epoch, mine)
+            self._enter(
+                epoch, min(mine.number, change.after.number), holds_any=mine != EMPTY_GALLERY
+            )
             return False
         if change.after == mine:
             return True
@@ -112,7 +119,7 @@ class Follower:
             change = Change(mine, change.after, without(change.added, held), change.erased)
         if len(erased := store.erased(change.added)):
             log.warning("the authority had forgotten %d erasures; telling it", len(erased))
-            self._network.ask_authority(History.honour_erasure, erased)
+            self._network.ask_authority(History.honour_erasure, mine, erased)
             return False
         self._peers.fetch(State(change.after, epoch), without(change.added, store.aside()))
         with self._node.turn:
@@ -121,23 +128,20 @@ class Follower:
                 self._node.reload()
             else:
                 self._node.shelf.refresh(change.after)
-        if len(change.erased):
-            store.database.scrub()
+        self._unscrubbed |= len(change.erased) > 0
         return True
 
-    def _enter(self, epoch: bytes, version: Version) -> None:
-        """A node that took no part in the refresh must get all its shares anew."""
-        prepared = self._store.seals.refresh
+    def _enter(self, epoch: bytes, version: int, *, holds_any: bool) -> None:
+        """A node that took no part in the refresh gives up its shares, once others can donate."""
+        prepared, f = self._store.seals.refresh, self._network.charter.f
         if prepared and prepared.new != epoch:
             prepared = None
-        holds_any = version != EMPTY_GALLERY
-        if holds_any and not prepared and self._peers.in_epoch(epoch) <= self._network.charter.f:
+        if holds_any and not prepared and self._peers.sound(epoch, max(version, 1)) <= f:
             raise StorageError("it missed a refresh, and too few nodes are up to repair it")
+        self._unscrubbed = True
         with self._node.turn:
             self._store.enter(epoch, prepared, emptied=not prepared)
             self._node.reload()
-        if not prepared:
-            self._store.database.scrub()
 
     def _wait(self, asked: int, seconds: float, done: Callable[[], bool]) -> None:
         with self._progress:

@@ -6,6 +6,7 @@ from collections import defaultdict, deque
 from dataclasses import dataclass
 
 from veilface.core.errors import OvertakenError, ProtocolError, RateLimitedError
+from veilface.core.names import MAX_LENGTH
 from veilface.core.policy import Purpose
 
 _KEPT_SECONDS = 60
@@ -32,6 +33,8 @@ class Parcels:
             raise ProtocolError("a parcel has an id of 16 bytes, and something in it")
         if any(len(probe) > _LARGEST_PROBE for probe in parcel.probes.values()):
             raise ProtocolError("a probe is too long")
+        if len(parcel.resource or "") > MAX_LENGTH:
+            raise ProtocolError("a resource's name is too long")
         now = time.monotonic()
         with self._lock:
             if (edge, parcel.id) in self._kept:

@@ -32,9 +32,18 @@ def start_node(network: Network, card: NodeCard, listen: str | None) -> Address:
         _held[-1].__enter__()
     except StorageError as error:
         raise StorageError(f"is {card.label} running already? {error}") from None
-    key, database = SealingKey.load(layout.key(SERVER)), Database.open(network.party.database)
-    node = Node(card.id, ShareStore(database, key, card.id, scheme_for(settings)), settings.policy)
-    node.reload()
+    key = SealingKey.load(layout.key(SERVER))
+    try:
+        store = ShareStore(
+            Database.open(network.party.database), key, card.id, scheme_for(settings)
+        )
+        node = Node(card.id, store, settings.policy)
+        node.reload()
+    except StorageError as error:
+        raise StorageError(
+            f"{error}. Or, if the other nodes are sound, remove the store and run "
+            "`veilface cluster join` again: they give it new shares"
+        ) from None
     follower = Follower(node, network, Donors(node, network))
     parts = Parts(node, network, follower, Parcels(), Mailroom(network.node))
 
@@ -48,13 +57,17 @@ def start_node(network: Network, card: NodeCard, listen: str | None) -> Address:
     jobs: list[Call] = [NodeDesk.match, NodeDesk.enrol, NodeDesk.prepare_refresh]
     routes = [
         Route[Card]([NodeDesk.leave], only(EdgeCard), desk),
-        Route[Card]([*jobs, NodeDesk.settle, NodeDesk.take_stock], only(AuthorityCard), desk),
+        Route[Card](
+            [*jobs, NodeDesk.settle, NodeDesk.take_stock, NodeDesk.holdings],
+            only(AuthorityCard),
+            desk,
+        ),
         Route[Card]([NodeDesk.report], only(AuthorityCard, NodeCard), desk),
         Route[Card]([NodeDesk.donate], only(NodeCard), desk),
         Route[Card]([Post.deliver, Post.running], only(NodeCard), post),
     ]
     address = listening_address(card.address, listen)
-    serve(network, database, address, routes)
+    serve(network, address, routes)
     keep(follower.follow, _RETRY_SECONDS, follower.wake)
     keep(parts.parcels.tidy, _TIDY_SECONDS)
     keep(parts.mailroom.tidy, _TIDY_SECONDS)
