@@ -24,7 +24,7 @@ from benchmarks.harness import (
 )
 from benchmarks.photo import models_for_peers
 from tests.support.serving import admin_of, new_key, running, served
-from veilface.bulk.parallel import cores
+from veilface.core.cores import cores
 
 ALL_CORES = True
 CLIENTS = 8

@@ -26,7 +26,7 @@ from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.folders import StrPath, gallery_folder
 from veilface.core.keys import Key
 from veilface.core.methods import METHODS
-from veilface.core.names import clean_name, clean_resources
+from veilface.core.names import clean_name, clean_optional, clean_resources
 from veilface.core.policy import Policy
 from veilface.core.records import (
     AuditEntry,
@@ -277,14 +277,12 @@ class Gallery:
         offer = self._edge.vectors([vector], 1, None if key is None else self._key(key))
         return self._ask(Desk.identify, offer, _resource(resource))
 
-    def people(self) -> list[Person]:
-        return self._ask(Desk.people)
+    def people(self, *, ids: Iterable[str] | None = None) -> list[Person]:
+        """Everybody, or those with these ids, by name."""
+        return self._ask(Desk.people, None if ids is None else [clean_name(i, "id") for i in ids])
 
     def person(self, name: str) -> Person | None:
         return self._ask(Desk.person, clean_name(name))
-
-    def person_by_id(self, person_id: str) -> Person | None:
-        return self._ask(Desk.person_by_id, clean_name(person_id, "person's id"))
 
     def find_people(self, search: str = "", *, offset: int = 0, limit: int = 100) -> PeoplePage:
         """A page of those with this text, in any case, in their name or one of their resources."""
@@ -338,7 +336,9 @@ class Gallery:
     ) -> list[AuditEntry]:
         """The newest entries that fit, with numbers below `before`. Only these are checked."""
         texts = {"name": name, "event": event, "outcome": outcome, "resource": resource}
-        name, event, outcome, resource = (_optional(text, what) for what, text in texts.items())
+        name, event, outcome, resource = (
+            clean_optional(text, what) for what, text in texts.items()
+        )
         before, limit = _count(before, "before"), _count(limit, "limit")
         query = AuditQuery(name, event, outcome, resource, since, until, before, limit)
         return self._ask(Desk.find_audit, query)
@@ -353,11 +353,16 @@ class Gallery:
     ) -> None:
         """Add an entry of your own to the audit trail. An unknown name is left out of it."""
         event, outcome = clean_name(event, "event"), clean_name(outcome, "outcome")
-        self._ask(Desk.note, event, outcome, _optional(name, "name"), _resource(resource))
+        self._ask(Desk.note, event, outcome, clean_optional(name, "name"), _resource(resource))
 
     def health(self) -> tuple[StoreHealth, ...]:
         """Whether each store answers. It is quick; `status` also opens every share."""
         return self._ask(Desk.health)
+
+    def can_decide(self) -> bool:
+        """Whether enough stores answer."""
+        stores = self.health()
+        return sum(not store.problem for store in stores) >= self._site.quorum(len(stores))
 
     def status(self) -> Status:
         """Count what is enrolled, and check every stored share."""
@@ -434,12 +439,8 @@ def _mode(add: bool, replace: bool) -> Mode:
     return Mode.ADD if add else Mode.REPLACE if replace else Mode.NEW
 
 
-def _optional(text: str | None, what: str) -> str | None:
-    return None if text is None else clean_name(text, what)
-
-
 def _resource(resource: str | None) -> str | None:
-    return _optional(resource, "resource")
+    return clean_optional(resource, "resource")
 
 
 def _count(number: int | None, what: str) -> int | None:

@@ -82,7 +82,7 @@ def test_people_are_found_by_the_page(gallery):
     assert found(" ADA") == (["Ada", "ada 2"], 2)
     assert found("strasse", offset=1) == (["STRASSE", "Zoë"], 3)
     assert found("%") == found("gone") == ([], 0)
-    assert gallery.person_by_id(gallery.person("Zoë").id).name == "Zoë"
+    assert gallery.people(ids=[gallery.person("Zoë").id, "nobody"]) == [gallery.person("Zoë")]
 
 
 def test_entries_are_found_newest_first_and_checked(gallery, folder):

@@ -149,17 +149,13 @@ class Desk:
         with self._turns.read:
             return self._roster.enrolled(names)
 
-    def people(self) -> list[Person]:
+    def people(self, ids: list[str] | None) -> list[Person]:
         with self._turns.read, self._ledger.database.transaction() as connection:
-            return register.describe(connection)
+            return register.everybody(connection, ids)
 
     def person(self, name: str) -> Person | None:
         with self._turns.read, self._ledger.database.transaction() as connection:
             return register.described(connection, "lookup", self._ledger.lookup(name))
-
-    def person_by_id(self, person_id: str) -> Person | None:
-        with self._turns.read, self._ledger.database.transaction() as connection:
-            return register.described(connection, "id", person_id)
 
     def find_people(self, search: str | None, offset: int, limit: int) -> PeoplePage:
         with self._turns.read, self._ledger.database.transaction() as connection:

@@ -171,7 +171,15 @@ def slots_allowed(connection: sa.Connection, resource: str) -> Slots:
     return np.sort(np.array(slots.all(), np.int64))
 
 
-def describe(connection: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list[Person]:
+def everybody(connection: sa.Connection, ids: Sequence[str] | None) -> list[Person]:
+    if ids is None:
+        return _describe(connection)
+    batches = (people.c.id.in_(keys["keys"]) for keys in key_batches(list(set(ids))))
+    found = [person for batch in batches for person in _describe(connection, batch)]
+    return sorted(found, key=lambda person: _order(person.name))
+
+
+def _describe(connection: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list[Person]:
     """Everybody who fits these conditions, by name."""
     allowed = defaultdict(list)
     for resource, person in connection.execute(sa.select(permissions).join(people).where(*wanted)):
@@ -195,7 +203,7 @@ def describe(connection: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list
 
 
 def described(connection: sa.Connection, column: str, value: object) -> Person | None:
-    return next(iter(describe(connection, people.c[column] == value)), None)
+    return next(iter(_describe(connection, people.c[column] == value)), None)
 
 
 def search(connection: sa.Connection, part: str, offset: int, limit: int) -> PeoplePage:
@@ -213,7 +221,7 @@ def search(connection: sa.Connection, part: str, offset: int, limit: int) -> Peo
         if part in (order := _order(name.decode()))[0] or number in allowed
     )
     numbers = [number for _, number in found[offset : offset + limit]]
-    return PeoplePage(describe(connection, people.c.number.in_(numbers)), len(found))
+    return PeoplePage(_describe(connection, people.c.number.in_(numbers)), len(found))
 
 
 def _order(name: str) -> tuple[str, str]:

@@ -1,12 +1,12 @@
 """A Dask cluster as a pool. Its workers are edges: they see the photos and their features."""
 
-import ipaddress
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 
 from veilface.bulk.parallel import Pool
 from veilface.core.errors import InvalidInputError, UnavailableError
+from veilface.core.hosts import is_loopback
 
 _WAIT_SECONDS = 10
 
@@ -48,10 +48,7 @@ def _check_private(address: str) -> None:
     from distributed.comm import get_address_host, parse_address
 
     with suppress(ValueError):
-        if parse_address(address)[0] == "tls":
-            return
-        host = get_address_host(address)
-        if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+        if parse_address(address)[0] == "tls" or is_loopback(get_address_host(address)):
             return
     raise InvalidInputError(
         f"photos would travel to {address} unencrypted; use tls://HOST:PORT, or this machine"

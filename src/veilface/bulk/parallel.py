@@ -5,7 +5,7 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
-from veilface.core.cores import cores as cores
+from veilface.core.cores import cores
 from veilface.core.errors import PhotoError
 
 T = TypeVar("T")

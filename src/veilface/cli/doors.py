@@ -13,7 +13,7 @@ from veilface.cli import events, grants
 from veilface.cli.options import AsJson, ForResource, GalleryFolder, KeyFile, Models
 from veilface.cli.output import Exit, emit, local_time, notice, report, say
 from veilface.core.errors import InvalidInputError, PhotoError
-from veilface.core.names import MAX_LENGTH, clean_name
+from veilface.core.names import MAX_LENGTH, clean_name, clean_optional
 
 if TYPE_CHECKING:
     from veilface.service.outcomes import Outcome
@@ -63,7 +63,7 @@ def watch(
 
     if resource is None and not name_only:
         raise InvalidInputError("say which door this is with --for RESOURCE, or use --name-only")
-    resource = None if resource is None else clean_name(resource, "resource")
+    resource = clean_optional(resource, "resource")
     station = clean_name(station or f"watch {resource or ''}"[:MAX_LENGTH], "station")
     held = veilface.load_key(key) if key else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -11,7 +11,7 @@ import veilface
 from veilface.cli.options import AsJson, GalleryFolder
 from veilface.cli.output import Exit, emit, notice, report, table
 from veilface.core.errors import ForbiddenError, InvalidInputError
-from veilface.core.names import clean_name, clean_resources
+from veilface.core.names import clean_optional, clean_resources
 
 if TYPE_CHECKING:
     from veilface.service.events.mqtt import Broker
@@ -147,9 +147,7 @@ def try_out(
     from veilface.service.events.event import Event, Kind
     from veilface.service.events.outbox import Outbox
 
-    event = Event(
-        kind=Kind.TEST, resource=None if resource is None else clean_name(resource, "resource")
-    )
+    event = Event(kind=Kind.TEST, resource=clean_optional(resource, "resource"))
     with veilface.Gallery.open(folder) as gallery:
         listed = Outbox(gallery).destinations()
     if not listed:

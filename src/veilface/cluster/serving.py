@@ -9,6 +9,7 @@ from contextlib import suppress
 from veilface.cluster.membership.cards import Card, EdgeCard
 from veilface.cluster.network import Gossip, Network
 from veilface.core.errors import ForbiddenError, VeilfaceError
+from veilface.core.hosts import is_loopback
 from veilface.wire.codec import Call
 from veilface.wire.link import Greeting
 from veilface.wire.server import Route, Server, log
@@ -42,9 +43,8 @@ def listening_address(published: str, listen: str | None) -> Address:
     """Loopback, unless told otherwise. `listen` is a host, with or without a port."""
     host, port = Address.parse(published)
     if listen is None:
-        with suppress(ValueError):
-            if ipaddress.ip_address(host).is_loopback:
-                return Address(host, port)
+        if is_loopback(host):
+            return Address(host, port)
         log.warning("only this machine can connect; to let the others in, use --listen")
         return Address("127.0.0.1", port)
     with suppress(ValueError):

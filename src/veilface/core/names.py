@@ -26,6 +26,10 @@ def clean_name(text: object, what: str = "name") -> str:
     return str(name)
 
 
+def clean_optional(text: object, what: str = "name") -> str | None:
+    return None if text is None else clean_name(text, what)
+
+
 def clean_resources(resources: str | Iterable[str] | None) -> tuple[str, ...]:
     """Take one resource or several; return them cleaned, sorted and distinct."""
     several = [resources] if isinstance(resources, str) else resources or ()

@@ -80,6 +80,9 @@ class LocalSite:
         turns = Turns(self.turn, self.turn, self.turn)
         return errand(Desk(self.ledger, self.holders, turns, caller), *args, **kwargs)
 
+    def quorum(self, stores: int) -> int:
+        return stores
+
     def back_up(self, file: Path, passphrase: str) -> None:
         from veilface.embedded.backup import back_up
 

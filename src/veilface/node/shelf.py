@@ -1,7 +1,7 @@
 """A node's shares in memory, loaded as they are needed."""
 
 import hashlib
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -28,12 +28,15 @@ class Candidates(NamedTuple):
 class _Segment:
     def __init__(self, scheme: Scheme) -> None:
         self.records = np.zeros(_SEGMENT, RECORD)
-        self.shares = np.zeros((scheme.rows, _SEGMENT), scheme.dtype)
-        self.dot = scheme.dot
+        self._scheme = scheme
         self.stale: set[int] = set()  # Blocks that the store has, and that are yet to be read.
         self.live = np.zeros(_SEGMENT, np.bool_)
         self.count = self.end = 0
         self.digest = b""
+
+    @cached_property
+    def shares(self) -> Array:
+        return np.zeros((self._scheme.rows, _SEGMENT), self._scheme.dtype)
 
     def load(self, store: ShareStore, numbers: set[int]) -> None:
         if not numbers:
@@ -52,8 +55,8 @@ class _Segment:
 
     def score(self, columns: Slots, weights: Array) -> Array:
         if len(columns) * _SPARSE < self.end:
-            return self.dot(self.shares[:, columns], weights)
-        return self.dot(self.shares[:, : self.end], weights)[columns]
+            return self._scheme.dot(self.shares[:, columns], weights)
+        return self._scheme.dot(self.shares[:, : self.end], weights)[columns]
 
 
 class Shelf:

@@ -14,7 +14,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from jwt.algorithms import ECAlgorithm
 
 from veilface.core.errors import InvalidInputError, VeilfaceError
-from veilface.core.names import clean_name
+from veilface.core.names import clean_optional
 
 if TYPE_CHECKING:
     from veilface.gallery import Gallery
@@ -97,7 +97,7 @@ class Grants:
 
     def redeem(self, token: str, resource: str | None, *, station: str | None = None) -> Grant:
         """Spend a grant for `resource`, or raise `GrantRefusedError`. Either is audited."""
-        resource = None if resource is None else clean_name(resource, "resource")
+        resource = clean_optional(resource, "resource")
         gallery = self._gallery.at(station) if station else self._gallery
         try:
             grant = self._checked(token, resource)

@@ -17,7 +17,7 @@ from veilface.core.decision import Decision, Reason
 from veilface.core.errors import InvalidInputError, PhotoError, UnavailableError
 from veilface.core.face import Floats
 from veilface.core.keys import Key
-from veilface.core.names import clean_name
+from veilface.core.names import clean_name, clean_optional
 from veilface.gallery import Gallery
 from veilface.recognizers.cnn import CnnRecognizer
 from veilface.service import grants
@@ -221,8 +221,8 @@ def _claim(station: str, resource: str | None, name: str | None, key: Key | None
     if not isinstance(key, Key | None):  # The gallery would take text for a path to open.
         raise InvalidInputError("a key must be a Key; `Key.decode` reads its text")
     station = clean_name(station, "station")
-    resource = None if resource is None else clean_name(resource, "resource")
-    return Claim(station, resource, None if name is None else clean_name(name), key)
+    resource = clean_optional(resource, "resource")
+    return Claim(station, resource, clean_optional(name), key)
 
 
 def _instruction(attempt: Attempt) -> Instruction:

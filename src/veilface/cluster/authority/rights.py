@@ -21,7 +21,6 @@ _ADMINISTRATION: list[Call] = [
     *(Desk.forget, Desk.forget_unused, Desk.permit, Desk.unlock),
     *(
         Desk.people,
-        Desk.person_by_id,
         Desk.find_people,
         Desk.permissions,
         Desk.audit,

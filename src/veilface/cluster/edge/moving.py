@@ -35,12 +35,12 @@ def move(folder: Path, *, despite_audit: bool = False) -> int:
             _erase_embedded(cluster.layout)
             raise GalleryNotFoundError(f"{folder} holds no embedded gallery, or it has moved")
         with closing(LocalSite(folder, moving=True)) as local, local.turn:
-            people = sorted(local.ask(Caller(), Desk.people), key=lambda person: person.keyed)
+            people = sorted(local.ask(Caller(), Desk.people, None), key=lambda person: person.keyed)
             if not cluster.ask(Caller(), Desk.find_people, None, 0, 0).total:
                 _send(local, cluster, people, despite_audit)
-            elif not moving_marker(folder).exists() or {*cluster.ask(Caller(), Desk.people)} != {
-                *people
-            }:
+            elif not moving_marker(folder).exists() or {
+                *cluster.ask(Caller(), Desk.people, None)
+            } != {*people}:
                 raise GalleryExistsError("the cluster holds other people; move to a new one")
             if (policy := local.ask(Caller(), Desk.policy)) != cluster.settings.policy:
                 cluster.ask(Caller(), Desk.set_policy, policy)

@@ -72,6 +72,9 @@ class RemoteSite:
         result: T = self._persist(None if caller == Caller() else caller, errand, args)
         return result
 
+    def quorum(self, stores: int) -> int:
+        return self.network.charter.quorum
+
     def back_up(self, file: Path, passphrase: str) -> None:
         from veilface.cluster.backup import back_up_party
 

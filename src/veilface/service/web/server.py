@@ -12,7 +12,8 @@ import uvicorn
 from uvicorn.supervisors import Multiprocess
 
 from veilface.core.errors import InvalidInputError, UnavailableError
-from veilface.service.web.addresses import is_https_origin, is_loopback
+from veilface.core.hosts import is_loopback
+from veilface.service.web.addresses import is_https_origin
 from veilface.service.web.app import create_app
 from veilface.service.web.service import Setup
 

@@ -6,10 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from veilface.core.errors import InvalidInputError
+from veilface.core.errors import InvalidInputError, VeilfaceError
 from veilface.core.keys import Key
 from veilface.core.methods import METHODS
-from veilface.core.records import StoreHealth
 from veilface.edge.keyfiles import load_key
 from veilface.gallery import Gallery
 from veilface.service import grants
@@ -23,8 +22,6 @@ from veilface.service.web.store.tallies import Tallies
 from veilface.service.web.workload import Workload
 from veilface.vision.detection import Detector
 from veilface.vision.models.catalogue import load_detector
-
-_SMALLEST_QUORUM = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +65,11 @@ class Service:
 
     def check(self) -> None:
         """Find out whether enough stores answer."""
-        stores: tuple[StoreHealth, ...] = ()
         try:
-            stores = self.gallery.health()
-        finally:
-            answering = sum(store.problem is None for store in stores)
-            self.ready = answering > 0 and answering >= min(len(stores), _SMALLEST_QUORUM)
+            self.ready = self.gallery.can_decide()
+        except VeilfaceError:
+            self.ready = False
+            raise
 
     def key(self, presented: Key | None = None) -> Key | None:
         """The key to enrol or match with."""

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from veilface.bulk.parallel import cores
+from veilface.core.cores import cores
 from veilface.service.web.problems import RequestError
 
 P = ParamSpec("P")

@@ -96,9 +96,8 @@ class Client:
         return name
 
     def _own(self, subject: str | None = None) -> list[Person]:
-        ids = self._subjects.people(self.station)
         folded = subject and clean_name(subject, "subject").casefold()
-        own = (person for person in self._gallery.people() if person.id in ids)
+        own = self._gallery.people(ids=self._subjects.people(self.station))
         return [person for person in own if not folded or person.name.casefold() == folded]
 
     def _spelling(self, name: str) -> str | None:

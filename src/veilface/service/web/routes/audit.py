@@ -3,8 +3,9 @@
 import csv
 import io
 from collections.abc import Iterator
-from dataclasses import astuple, dataclass, fields
+from dataclasses import dataclass, fields
 from datetime import datetime
+from operator import attrgetter
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -18,6 +19,7 @@ from veilface.service.web.uploads import Options
 
 router = APIRouter(prefix="/v1", tags=["Audit"])
 _PAGE = 1000
+_COLUMNS = attrgetter(*(field.name for field in fields(AuditEntry)))
 
 
 class Filters(Options):
@@ -67,7 +69,7 @@ def _csv_pages(gallery: Gallery, filters: Filters, page: list[AuditEntry]) -> It
     yield "\ufeff" + ",".join(field.name for field in fields(AuditEntry)) + "\r\n"
     while page:
         text = io.StringIO()
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(cell, astuple(e)) for e in page)
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(cell, _COLUMNS(e)) for e in page)
         yield text.getvalue()
         page = gallery.find_audit(**filters.model_dump(), before=page[-1].number, limit=_PAGE)
 

@@ -8,9 +8,9 @@ from fastapi import APIRouter, Request
 from pydantic import Field, HttpUrl
 
 from veilface.core.errors import InvalidInputError
-from veilface.core.names import clean_name
+from veilface.core.hosts import is_loopback
+from veilface.core.names import clean_optional
 from veilface.service.web.access import Admin, Authenticator, TheService, address
-from veilface.service.web.addresses import is_loopback
 from veilface.service.web.store.keys import Visit
 from veilface.service.web.uploads import Options
 
@@ -63,7 +63,7 @@ def start_sign_in(
         raise InvalidInputError("name the resource that the grant is for")
     if asked.return_to.scheme != "https" and not is_loopback(asked.return_to.host or ""):
         raise InvalidInputError("return_to must use https, unless it is on this machine")
-    visit = Visit(str(asked.return_to), None if asked.name is None else clean_name(asked.name))
+    visit = Visit(str(asked.return_to), clean_optional(asked.name))
     issued = service.keys.add_visitor(caller.key, resource, visit)
     return SignInPage(issued.link(address(request, service)), issued.key.expires)
 

@@ -77,9 +77,8 @@ def _invitation(service: TheService, secret: Secret) -> Invitation:
 
 def _held(service: TheService, secret: Secret) -> Held:
     if consent := service.invitations.consent(secret):
-        for person in service.gallery.people():
-            if person.id == consent.person_id:
-                return Held(person, consent.given, consent.wording)
+        for person in service.gallery.people(ids=[consent.person_id]):
+            return Held(person, consent.given, consent.wording)
     raise RequestError(401, "unauthenticated", "nobody is enrolled under this link")
 
 
