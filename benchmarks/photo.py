@@ -13,8 +13,8 @@ from benchmarks.harness import (
     show,
     webcam_frames,
 )
-from tests.support.models import plain_graph
 from veilface.vision.models.catalogue import SFACE, YUNET_FILE
+from veilface.vision.models.graphs import plain_graph
 
 PEERS = {
     "opencv": ("OpenCV, detecting at 640x480", 2),

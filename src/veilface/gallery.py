@@ -291,6 +291,10 @@ class Gallery:
         part = clean_name(search, "search") if search.strip() else None
         return self._ask(Desk.find_people, part, min(offset, 1 << 62), limit)
 
+    def resources(self) -> set[str]:
+        """Those at which anybody is allowed."""
+        return self._ask(Desk.resources)
+
     def permissions(self, decision: Decision) -> tuple[str, ...]:
         """Decrypt the permission vector that secure-knn releases with an accept."""
         if not (decision.person_id and decision.permissions):

@@ -6,13 +6,14 @@ from hypothesis import strategies as st
 from PIL import Image, ImageFilter
 
 from tests.support.data import people
-from tests.support.models import MODELS, plain_graph, recognizer
+from tests.support.models import MODELS, recognizer
 from tests.support.pictures import face, saved, scene
 from veilface import NoFaceError, PoorQualityError, SeveralFacesError
 from veilface.core.face import Face
 from veilface.vision import geometry
 from veilface.vision.detection import Detector
 from veilface.vision.models.catalogue import SFACE, YUNET_FILE, load_detector
+from veilface.vision.models.graphs import plain_graph
 from veilface.vision.models.runtime import Network
 from veilface.vision.quality import check_quality
 

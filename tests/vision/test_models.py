@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 
 from tests.support.command import veilface
 from tests.support.data import people
-from tests.support.models import MODELS, plain_graph
+from tests.support.models import MODELS
 from veilface import Gallery, ModelError
+from veilface.vision.models import runtime
 from veilface.vision.models.catalogue import SFACE, SFACE_HUB, YUNET_FILE, YUNET_HUB
+from veilface.vision.models.graphs import plain_graph
 from veilface.vision.models.manifest import parse_manifest
 
 ADA = people()[0]
@@ -208,3 +210,15 @@ print(seen)
     )
     assert done.stdout == "['1']\n", done.stderr
     assert all("veilface" in path.parts for path in home.rglob("*") if path.is_file())
+
+
+def test_a_gpu_provider_gets_the_float_network_and_fits_the_same_gallery(staff, monkeypatch):
+    """The processor stands in for a GPU."""
+    assert not staff.recognizer._models.embedder.on_gpu
+    monkeypatch.setattr(runtime, "GPU_PROVIDERS", ("CPUExecutionProvider",))
+    with (
+        pytest.warns(UserWarning, match="[Dd]uplicate"),
+        Gallery.open(staff.status().gallery) as gallery,
+    ):
+        assert gallery.recognizer._models.embedder.on_gpu
+        assert [gallery.identify(own[5]).person for own in people()[:3]] == ["Ada", "Bob", None]

@@ -161,6 +161,10 @@ class Desk:
         with self._turns.read, self._ledger.database.transaction() as connection:
             return register.search(connection, search or "", offset, limit)
 
+    def resources(self) -> set[str]:
+        with self._turns.read, self._ledger.database.transaction() as connection:
+            return register.resources(connection)
+
     def permissions(self, person: str, sealed: bytes) -> tuple[str, ...]:
         return self._ledger.open_permissions(person, sealed)
 

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -38,7 +39,8 @@ def inspect(ledger: Ledger, last: int | None, turn: _Turn) -> Inspection:
     """Check every entry; return the `last` ones. `turn` is taken by the page: attempts go on."""
     with turn, ledger.database.turn:
         anchored = ledger.trail.anchor.read()
-    kept: deque[_Row] = deque(maxlen=last)
+    kept: deque[_Row] = deque(maxlen=last or 0)
+    entries: list[AuditEntry] = []
     problems: list[str] = []
     link = START
     for row in _rows(ledger, turn):
@@ -50,10 +52,12 @@ def inspect(ledger: Ledger, last: int | None, turn: _Turn) -> Inspection:
         elif previous != link.mac or (number == anchored.number and mac != anchored.mac):
             problems.append(f"the chain is broken at entry {number}")
         link = Link(number, mac)
+        if last is None:
+            entries.append(_entry(row))
         kept.append(row)
     if link.number < anchored.number:
         problems.append(_missing(link.number + 1, anchored.number))
-    return _inspection(kept, problems)
+    return _inspection(entries or [*map(_entry, kept)], problems)
 
 
 def find(ledger: Ledger, query: AuditQuery) -> list[AuditEntry]:
@@ -71,7 +75,8 @@ def find(ledger: Ledger, query: AuditQuery) -> list[AuditEntry]:
     newest = _NAMED.where(*wanted).order_by(audit.c.number.desc()).limit(query.limit)
     with ledger.database.transaction() as connection:
         rows = connection.execute(newest).all()
-    return _inspection(rows, [told for row in rows if (told := _forgery(ledger, row))]).trusted()
+    problems = [told for row in rows if (told := _forgery(ledger, row))]
+    return _inspection([*map(_entry, rows)], problems).trusted()
 
 
 def _forgery(ledger: Ledger, row: _Row) -> str | None:
@@ -82,10 +87,10 @@ def _forgery(ledger: Ledger, row: _Row) -> str | None:
     return None
 
 
-def _inspection(rows: Sequence[_Row], problems: list[str]) -> Inspection:
+def _inspection(entries: list[AuditEntry], problems: list[str]) -> Inspection:
     more = len(problems) - _PROBLEMS_SHOWN
     told = "; ".join(problems[:_PROBLEMS_SHOWN]) + (f"; and {more} more" if more > 0 else "")
-    return Inspection([_entry(row) for row in rows], told)
+    return Inspection(entries, told)
 
 
 def _rows(ledger: Ledger, turn: _Turn) -> Iterator[_Row]:
@@ -111,4 +116,11 @@ def _entry(row: _Row) -> AuditEntry:
         moment = datetime.fromtimestamp(milliseconds / 1000, UTC)
     except (TypeError, ValueError, OverflowError, OSError):
         moment = None
-    return AuditEntry(number, moment, event, outcome, person, name or None, resource, edge)
+    texts = (event, outcome, person, name or None, resource, edge)
+    return AuditEntry(number, moment, *map(_shared, texts))
+
+
+@lru_cache(4096, typed=True)
+def _shared(text: Any) -> Any:
+    """One copy of each text, rather than one for each of a million entries."""
+    return text

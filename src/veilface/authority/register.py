@@ -206,14 +206,16 @@ def described(connection: sa.Connection, column: str, value: object) -> Person |
     return next(iter(_describe(connection, people.c[column] == value)), None)
 
 
+def resources(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(permissions.c.resource).distinct()))
+
+
 def search(connection: sa.Connection, part: str, offset: int, limit: int) -> PeoplePage:
     """No index holds a name, so all are read; but only those on the page are described."""
     part, rows = part.casefold(), connection.execute(_NAMES).all()
-    resources = connection.scalars(sa.select(permissions.c.resource).distinct()) if part else ()
+    fitting = [name for name in resources(connection) if part in name.casefold()] if part else []
     allowed = {
-        person
-        for keys in key_batches([resource for resource in resources if part in resource.casefold()])
-        for person in connection.scalars(_ALLOWED_AT, keys)
+        person for keys in key_batches(fitting) for person in connection.scalars(_ALLOWED_AT, keys)
     }
     found = sorted(
         (order, number)

@@ -167,7 +167,7 @@ def try_out(
 def known_resources(gallery: "veilface.Gallery") -> set[str] | None:
     """Those at which anybody is allowed; None at a cluster's edge that may not list people."""
     try:
-        return {resource for person in gallery.people() for resource in person.allow}
+        return gallery.resources()
     except ForbiddenError:
         return None
 

@@ -48,7 +48,7 @@ class CnnRecognizer:
 
     def embed_crop(self, crop: Pixels) -> Floats:
         manifest = self.manifest
-        if manifest is SFACE:  # Its tuned graph takes bytes.
+        if manifest is SFACE and not self._models.embedder.on_gpu:  # Its tuned graph takes bytes.
             output = self._models.embedder.run(cv2.cvtColor(crop, cv2.COLOR_RGB2RGBA)[None])[0]
         else:
             ordered = crop[None] if manifest.channels == "RGB" else crop[None, ..., ::-1]

@@ -31,6 +31,7 @@ class FaceFinder:
 
     def _find(self, source: reading.Source, central: bool) -> Face:
         pixels, reduction = reading.decode(source, _FIRST_DECODE)
+        tried = 0
         try:
             face = self._align(pixels, locate(self._detector, pixels, central=central))
             if reduction == 1 or face.width >= self._side:
@@ -38,8 +39,9 @@ class FaceFinder:
         except NoFaceError:
             if reduction == 1:
                 raise
+            tried = max(pixels.shape[:2])
         pixels, _ = reading.decode(source)
-        return self._align(pixels, locate(self._detector, pixels, central=central))
+        return self._align(pixels, locate(self._detector, pixels, central=central, tried=tried))
 
     def _align(self, pixels: Pixels, landmarks: Floats) -> Face:
         matrix = fit(landmarks, TEMPLATE)

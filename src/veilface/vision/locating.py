@@ -35,9 +35,13 @@ class _Sighting(NamedTuple):
     dominant: bool
 
 
-def locate(detector: Detector, pixels: Pixels, *, central: bool = False) -> Floats:
-    """Return the landmarks of the dominant face, or with `central`, of the most central one."""
-    return _landmarks(_best_sighting(detector, pixels, central, _IN_A_PHOTO), pixels)
+def locate(detector: Detector, pixels: Pixels, *, central: bool = False, tried: int = 0) -> Floats:
+    """Return the landmarks of the dominant face, or with `central`, of the most central one.
+
+    `tried` is the longer side of a smaller copy in which there was none.
+    """
+    looks = {side: turns for side, turns in _IN_A_PHOTO.items() if side > tried}
+    return _landmarks(_best_sighting(detector, pixels, central, looks), pixels)
 
 
 def follow(detector: Detector, pixels: Pixels, last: Floats | None) -> Floats:

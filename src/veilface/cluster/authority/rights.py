@@ -22,6 +22,7 @@ _ADMINISTRATION: list[Call] = [
     *(
         Desk.people,
         Desk.find_people,
+        Desk.resources,
         Desk.permissions,
         Desk.audit,
         Desk.find_audit,

@@ -88,10 +88,10 @@ class Service:
         erased = self.gallery.at("retention").forget_unused(days) if days else []
         # Read before the people are, so that nobody who enrols meanwhile seems to be gone.
         known = self.subjects.people() | {c.person_id for c in self.invitations.consents()}
-        people = self.gallery.people() if known or self.invitations.pending() else []
-        for person_id in known.difference(person.id for person in people):
+        for person_id in known.difference(person.id for person in self.gallery.people(ids=known)):
             self._drop(person_id)
-        self.invitations.remove_for({person.name for person in people})
+        invited = (invitation.name for invitation in self.invitations.pending())
+        self.invitations.remove_for({name for name in invited if self.gallery.person(name)})
         for part in (self.keys, self.invitations, self.tallies):
             part.sweep()
         return erased

@@ -10,7 +10,7 @@ from veilface.core.errors import StorageError
 from veilface.core.folders import StrPath, cache_folder
 from veilface.storage.files import write_whole
 from veilface.vision.models.manifest import MANIFEST_FILE, Manifest, parse_manifest
-from veilface.vision.models.runtime import Network
+from veilface.vision.models.runtime import Network, gpu_providers
 from veilface.vision.models.sources import Folder, Hub, Source, parse_source
 
 YUNET_HUB = Hub("opencv/face_detection_yunet")
@@ -48,13 +48,13 @@ def load_models(given: StrPath | None = None, *, detector: Network | None = None
     source = _source(given)
     if source and _has_manifest(source):
         manifest = parse_manifest(source.read(MANIFEST_FILE), str(source))
-        graph = source.read(manifest.file, manifest.sha256)
+        embedder = Network(source.read(manifest.file, manifest.sha256), manifest.file, gpu=True)
     else:
-        manifest = SFACE
-        graph = _prepared((source or SFACE_HUB).read(SFACE.file, SFACE.sha256), SFACE.file, _sface)
-    return Models(
-        source, manifest, detector or load_detector(given)[1], Network(graph, manifest.file)
-    )
+        manifest, embedder = (
+            SFACE,
+            _load_sface((source or SFACE_HUB).read(SFACE.file, SFACE.sha256)),
+        )
+    return Models(source, manifest, detector or load_detector(given)[1], embedder)
 
 
 def load_detector(given: StrPath | None = None) -> tuple[Source | None, Network]:
@@ -74,6 +74,21 @@ def _source(given: StrPath | None) -> Source | None:
 
 def _has_manifest(source: Source) -> bool:
     return isinstance(source, Hub) or (source.path / MANIFEST_FILE).exists()
+
+
+def _load_sface(data: bytes) -> Network:
+    """A GPU takes it in floats. Our 8-bit graph is made of operators that only processors have."""
+    if gpu_providers():
+        network = Network(_prepared(data, f"{SFACE.file}.plain", _plain), SFACE.file, gpu=True)
+        if network.on_gpu:
+            return network
+    return Network(_prepared(data, SFACE.file, _sface), SFACE.file)
+
+
+def _plain(data: bytes) -> bytes:
+    from veilface.vision.models.graphs import plain_graph
+
+    return plain_graph(data)
 
 
 def _yunet(data: bytes) -> bytes:

@@ -32,6 +32,17 @@ def fold_weights(model: onnx.ModelProto) -> tuple[Weights, list[onnx.NodeProto]]
     return weights, rest
 
 
+def plain_graph(data: bytes) -> bytes:
+    """The same network with float weights, and only the picture as its input."""
+    model = onnx.load_from_string(data)
+    weights, nodes = fold_weights(model)
+    used = sorted({name for node in nodes for name in node.input} & weights.keys())
+    constants = [numpy_helper.from_array(weights[name], name) for name in used]
+    graph = helper.make_graph(nodes, "plain", model.graph.input[:1], model.graph.output, constants)
+    plain = helper.make_model(graph, opset_imports=model.opset_import, ir_version=10)
+    return bytes(plain.SerializeToString())
+
+
 class Builder:
     """Collects the nodes of a new graph."""
 
