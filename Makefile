@@ -13,7 +13,7 @@ demo: setup
 test: setup
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=4 --dist=loadfile
 
-lint: .venv/.installed
+lint: .venv/.torch
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -34,6 +34,11 @@ lock:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --only-binary :all: --requirement requirements/dev.txt
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+# mypy reads PyTorch's types. Without it, the tests of training are skipped.
+.venv/.torch: .venv/.installed
+	$(BIN)/python -m pip install --quiet torch==2.13.0
 	touch $@
 
 .venv-peers/.installed: requirements/peers.txt
