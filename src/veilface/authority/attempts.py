@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from veilface.authority import register
+from veilface.authority import directory, register
 from veilface.authority.audit import Event
 from veilface.authority.ledger import Ledger
 from veilface.authority.limits import Caller, Tally
@@ -128,7 +128,7 @@ class Attempts:
     def _accept(self, connection: sa.Connection, member: Member) -> Decision:
         sealed = None
         if self._ledger.settings.method == "secure-knn":
-            person = register.described(connection, "number", member.number)
+            person = directory.described(connection, "number", member.number)
             sealed = self._ledger.seal_permissions(person) if person else None
         told = f"the face matches {member.name}"
         return Decision(Reason.MATCH, told, member.name, member.id, sealed)

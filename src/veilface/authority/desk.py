@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from typing import NamedTuple
 
-from veilface.authority import inspection, register
+from veilface.authority import directory, inspection, register
 from veilface.authority.attempts import Ask, Attempts
 from veilface.authority.audit import Event
 from veilface.authority.holders import Holders
@@ -151,19 +151,19 @@ class Desk:
 
     def people(self, ids: list[str] | None) -> list[Person]:
         with self._turns.read, self._ledger.database.transaction() as connection:
-            return register.everybody(connection, ids)
+            return directory.everybody(connection, ids)
 
     def person(self, name: str) -> Person | None:
         with self._turns.read, self._ledger.database.transaction() as connection:
-            return register.described(connection, "lookup", self._ledger.lookup(name))
+            return directory.described(connection, "lookup", self._ledger.lookup(name))
 
     def find_people(self, search: str | None, offset: int, limit: int) -> PeoplePage:
         with self._turns.read, self._ledger.database.transaction() as connection:
-            return register.search(connection, search or "", offset, limit)
+            return directory.search(connection, search or "", offset, limit)
 
     def resources(self) -> set[str]:
         with self._turns.read, self._ledger.database.transaction() as connection:
-            return register.resources(connection)
+            return directory.resources(connection)
 
     def permissions(self, person: str, sealed: bytes) -> tuple[str, ...]:
         return self._ledger.open_permissions(person, sealed)

@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,26 +10,23 @@ import sqlalchemy as sa
 
 from veilface.authority.schema import audit, people, permissions, templates
 from veilface.core.errors import ProtocolError
-from veilface.core.records import PeoplePage, Person
 from veilface.core.tickets import ID_BYTES, PLACES, Places, Slots
 from veilface.storage.database import first_row, insert_rows, key_batches
 
 Vouch = Callable[[str, bytes], bytes]
-_MEMBER = (people.c.number, people.c.id, people.c.name)
-_KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
-_BY_LOOKUP = sa.select(people.c.lookup, *_MEMBER).where(people.c.lookup.in_(_KEYS))
+MEMBER = (people.c.number, people.c.id, people.c.name)
+KEYS: sa.BindParameter[Any] = sa.bindparam("keys", expanding=True)
+_BY_LOOKUP = sa.select(people.c.lookup, *MEMBER).where(people.c.lookup.in_(KEYS))
 _BY_SLOT = (
-    sa.select(*_MEMBER, templates.c.keyed)
+    sa.select(*MEMBER, templates.c.keyed)
     .join(templates)
     .where(templates.c.slot == sa.bindparam("slot"))
 )
-_PLACES = sa.select(templates).where(templates.c.person.in_(_KEYS)).order_by(templates.c.slot)
+_PLACES = sa.select(templates).where(templates.c.person.in_(KEYS)).order_by(templates.c.slot)
 _PERMISSION = (permissions.c.resource == sa.bindparam("resource")) & (
     permissions.c.person == sa.bindparam("person")
 )
 _ALLOWED = sa.select(permissions.c.person).where(_PERMISSION)
-_ALLOWED_AT = sa.select(permissions.c.person).where(permissions.c.resource.in_(_KEYS))
-_NAMES = sa.select(people.c.number, people.c.name).where(~people.c.forgotten)
 _DENY = sa.delete(permissions).where(_PERMISSION)
 _SET_SLOT = sa.update(templates).where(templates.c.slot == sa.bindparam("at"))
 
@@ -67,7 +63,7 @@ def owners(connection: sa.Connection, slots: Iterable[int], keyed: bool) -> set[
 
 
 def holders_of(connection: sa.Connection, slots: Sequence[int]) -> set[Member]:
-    query = sa.select(*_MEMBER).join(templates).where(templates.c.slot.in_(_KEYS))
+    query = sa.select(*MEMBER).join(templates).where(templates.c.slot.in_(KEYS))
     return {
         Member(number, person, name.decode())
         for keys in key_batches(slots)
@@ -169,65 +165,6 @@ def slots_allowed(connection: sa.Connection, resource: str) -> Slots:
     )
     slots = connection.scalars(allowed.where(permissions.c.resource == resource))
     return np.sort(np.array(slots.all(), np.int64))
-
-
-def everybody(connection: sa.Connection, ids: Sequence[str] | None) -> list[Person]:
-    if ids is None:
-        return _describe(connection)
-    batches = (people.c.id.in_(keys["keys"]) for keys in key_batches(list(set(ids))))
-    found = [person for batch in batches for person in _describe(connection, batch)]
-    return sorted(found, key=lambda person: _order(person.name))
-
-
-def _describe(connection: sa.Connection, *wanted: sa.ColumnElement[bool]) -> list[Person]:
-    """Everybody who fits these conditions, by name."""
-    allowed = defaultdict(list)
-    for resource, person in connection.execute(sa.select(permissions).join(people).where(*wanted)):
-        allowed[person].append(resource)
-    keys = sa.func.count().filter(templates.c.keyed)
-    counted = sa.select(*_MEMBER, people.c.enrolled, sa.func.count(), keys).join(templates)
-    found = [
-        Person(
-            name.decode(),
-            person,
-            count,
-            keyed > 0,
-            tuple(sorted(allowed.get(number, ()))),
-            datetime.fromtimestamp(enrolled, UTC),
-        )
-        for number, person, name, enrolled, count, keyed in connection.execute(
-            counted.where(*wanted).group_by(people.c.number)
-        )
-    ]
-    return sorted(found, key=lambda person: _order(person.name))
-
-
-def described(connection: sa.Connection, column: str, value: object) -> Person | None:
-    return next(iter(_describe(connection, people.c[column] == value)), None)
-
-
-def resources(connection: sa.Connection) -> set[str]:
-    return set(connection.scalars(sa.select(permissions.c.resource).distinct()))
-
-
-def search(connection: sa.Connection, part: str, offset: int, limit: int) -> PeoplePage:
-    """No index holds a name, so all are read; but only those on the page are described."""
-    part, rows = part.casefold(), connection.execute(_NAMES).all()
-    fitting = [name for name in resources(connection) if part in name.casefold()] if part else []
-    allowed = {
-        person for keys in key_batches(fitting) for person in connection.scalars(_ALLOWED_AT, keys)
-    }
-    found = sorted(
-        (order, number)
-        for number, name in rows
-        if part in (order := _order(name.decode()))[0] or number in allowed
-    )
-    numbers = [number for _, number in found[offset : offset + limit]]
-    return PeoplePage(_describe(connection, people.c.number.in_(numbers)), len(found))
-
-
-def _order(name: str) -> tuple[str, str]:
-    return name.casefold(), name
 
 
 def unused(connection: sa.Connection, since: float) -> list[str]:
