@@ -17,9 +17,7 @@ from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.folders import StrPath
 from veilface.core.keys import Key
 from veilface.core.names import clean_name, clean_resources
-from veilface.core.records import (
-    Enrolment,
-)
+from veilface.core.records import Enrolment
 from veilface.edge.edge import Look
 from veilface.edge.portable import portable_edge
 from veilface.gallery.handle import Handle

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from veilface.core.folders import StrPath, gallery_folder
 from veilface.embedded.layout import is_embedded
@@ -15,9 +15,6 @@ from veilface.gallery.people import People
 from veilface.gallery.recognising import Recognising
 from veilface.gallery.upkeep import Upkeep
 from veilface.recognizers.loading import new_settings
-
-if TYPE_CHECKING:
-    pass
 
 
 class Gallery(Enrolling, Recognising, People, Upkeep):

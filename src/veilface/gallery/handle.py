@@ -12,6 +12,7 @@ from veilface.core.folders import StrPath
 from veilface.core.keys import Key
 from veilface.core.methods import METHODS
 from veilface.core.names import clean_name
+from veilface.core.policy import Policy
 from veilface.core.settings import Settings
 from veilface.edge.edge import Edge
 from veilface.edge.keyfiles import load_key
@@ -51,6 +52,13 @@ class Handle:
         view = copy.copy(self)
         view._caller = Caller(clean_name(station, "station"), metered)
         return view
+
+    def policy(self) -> Policy:
+        return self._ask(Desk.policy)
+
+    def set_policy(self, policy: Policy) -> None:
+        """Change the thresholds or the attempt limits. This is audited."""
+        self._ask(Desk.set_policy, policy)
 
     def companion(self, name: str, schema: sa.MetaData) -> Companion:
         """A further store in this folder, with a key of its own. It is backed up with the rest."""

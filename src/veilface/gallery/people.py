@@ -1,20 +1,13 @@
 """Looking people up, their permissions, and erasing them."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from veilface.authority.desk import Desk
 from veilface.core.decision import Decision
 from veilface.core.errors import InvalidInputError
 from veilface.core.names import clean_name
-from veilface.core.records import (
-    PeoplePage,
-    Person,
-)
+from veilface.core.records import PeoplePage, Person
 from veilface.gallery.handle import Handle
-
-if TYPE_CHECKING:
-    pass
 
 
 class People(Handle):

@@ -1,27 +1,17 @@
-"""The audit trail, the stores' health, backups and the policy."""
+"""The audit trail, the stores' health, and backups."""
 
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from veilface.authority.desk import Desk
 from veilface.core.errors import InvalidInputError
 from veilface.core.folders import StrPath
 from veilface.core.methods import METHODS
 from veilface.core.names import clean_name, clean_optional
-from veilface.core.policy import Policy
-from veilface.core.records import (
-    AuditEntry,
-    AuditQuery,
-    Status,
-    StoreHealth,
-)
+from veilface.core.records import AuditEntry, AuditQuery, Status, StoreHealth
 from veilface.gallery.handle import Handle
 from veilface.storage.database import FORMAT
 from veilface.storage.files import check_free
-
-if TYPE_CHECKING:
-    pass
 
 
 class Upkeep(Handle):
@@ -98,13 +88,6 @@ class Upkeep(Handle):
         """Write everything, keys included, to one encrypted file."""
         check_free(Path(file), overwrite=overwrite)
         self._site.back_up(Path(file), passphrase)
-
-    def policy(self) -> Policy:
-        return self._ask(Desk.policy)
-
-    def set_policy(self, policy: Policy) -> None:
-        """Change the thresholds or the attempt limits. This is audited."""
-        self._ask(Desk.set_policy, policy)
 
 
 def _count(number: int | None, what: str) -> int | None:
