@@ -100,6 +100,17 @@ def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path):
     assert Trained.load(broken) == resumed
 
 
+def test_a_resumed_run_never_holds_out_other_people(train, tmp_path):
+    for number, photos in enumerate(people()[:8]):
+        put(tmp_path / "photos" / str(number), photos[:1])
+    faces = FaceSet.read(tmp_path / "photos")
+    trained = train(faces, tmp_path / "model", Recipe(3, "ann"))
+    assert (trained.false_reject, trained.history[0].held_out) == (None, None)  # One photo each.
+    faces.photos[2].write_bytes(b"spoilt")
+    with pytest.raises(InvalidInputError, match="have changed"):
+        train(faces, tmp_path / "model", Recipe(3, "ann"), resume=True)
+
+
 def test_bad_input_is_refused_before_any_training(train, tmp_path):
     out, recipe = tmp_path / "model", Recipe(1)
     with pytest.raises(InvalidInputError, match="6 people"):
@@ -165,22 +176,25 @@ def test_the_exported_graph_computes_what_was_trained(name):
     assert b"veilface/" not in graph  # No local path.
 
 
-def test_whitening_shrinks_what_differs_within_a_person(monkeypatch):
+def test_the_last_map_shrinks_nuisances_and_parts_odd_faces(monkeypatch):
     torch = pytest.importorskip("torch")
     from veilface.experiments.edge_paper.training import finishing
 
     random, owners = np.random.default_rng(0), np.repeat(np.arange(100), 4)
     features = random.normal(size=(100, 160))[owners] + random.normal(0, 0.3, (400, 160))
     features[:, :3] += random.normal(0, 8, (400, 3))  # As light or pose would.
-    monkeypatch.setattr(finishing, "augmented", lambda rows, _: torch.tensor(rows).float())
+    features[:40:4] += 100 * random.normal(size=160)  # Ten people's odd photos, all alike.
+    features = torch.tensor(features).float()
+    monkeypatch.setattr(finishing, "augmented", lambda rows, _: rows)
 
-    def likeness(network):
-        vectors = torch.nn.functional.normalize(network(torch.tensor(features).float()))
-        return (vectors[::2] * vectors[1::2]).sum(dim=1).mean().item()
+    def cosines(people):
+        network = finishing.whitened(torch.nn.Identity(), features, people, 128, 0)
+        vectors = torch.nn.functional.normalize(network(features)).detach().numpy()
+        return vectors @ vectors.T
 
-    plain = torch.nn.Identity()
-    assert likeness(plain) < 0.6 < 0.8 < likeness(finishing.whitened(plain, features, owners, 0))
-    assert finishing.whitened(plain, features, np.arange(400), 0) is plain
+    alone, grouped = cosines(np.arange(400)), cosines(owners)
+    assert alone[2::4, 3::4].diagonal().mean() < 0.6 < 0.8 < grouped[2::4, 3::4].diagonal().mean()
+    assert grouped[owners[:, None] != owners].max() < 0.5
 
 
 def test_the_reproduction_runs_from_photos_to_its_page(train, tmp_path):
@@ -199,7 +213,7 @@ def test_the_reproduction_runs_from_photos_to_its_page(train, tmp_path):
         (own := tmp_path / "data" / "cfp-crops" / str(number)).mkdir(parents=True)
         Image.open(people()[6 + number % 7][number // 7]).save(own / "1.png")
 
-    found = reproduce(tmp_path / "data", tmp_path / "kept", 6, 20)
+    found = reproduce(tmp_path / "data", tmp_path / "kept", 30, 20)
     titles = ["ANN, softmax", "DNN, softmax", "CNN, softmax", "CNN, distilled", "SFace"]
     assert [network.title for network in found.networks] == titles
     assert (found.pairs, found.networks[-1].auc.value) == (8, 1)

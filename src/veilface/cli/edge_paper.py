@@ -68,6 +68,7 @@ def train(
         say(f"There, verify turns away {percent(trained.false_reject)} of their right tries.")
         if trained.false_reject > TOLERABLE_MISSES:
             say("That is too many for a door: train on more people, or use the default.", "yellow")
+    say("Other people and cameras can match far more often: run `veilface calibrate` on site.")
     say(f"The curves are in {out / CURVES_FILE}. Use it with `veilface init --models {out}`.")
 
 
@@ -83,7 +84,7 @@ def reproduce(
         ),
     ],
     steps: Annotated[
-        int, typer.Option(min=12, help="For the distilled CNN. Six other runs take a sixth each.")
+        int, typer.Option(min=1, help="For the distilled CNN. Six other runs are far shorter.")
     ] = 9000,
     keep: Annotated[
         Path | None,

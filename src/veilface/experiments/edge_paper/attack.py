@@ -70,16 +70,15 @@ def one_nodes_key(insider: Insider) -> tuple[str, Array]:
 
 def revealed_scores(insider: Insider, probes: Array, threshold: float) -> tuple[str, Array]:
     """From all that the authority can open about known probes. Each is one linear equation."""
-    readings = np.zeros((len(probes), insider.columns.shape[1]))
-    for reading, probe in zip(readings, probes, strict=True):
-        answers = insider.answers(probe)
-        if isinstance(insider.scheme, KnnScheme):
-            reading[:] = matching.join([answer.words for answer in answers])
-        else:  # Only yes or no.
-            reading[insider.scheme.join(answers)] = 1
-    equations = probes.astype(np.int64)
+    answers = [insider.answers(probe) for probe in probes]
     if isinstance(insider.scheme, KnnScheme):
         equations = np.array([extend_probe(probe, threshold) for probe in probes])
+        readings = np.array([matching.join([part.words for part in each]) for each in answers])
+    else:  # It opens only yes or no.
+        equations, slots = probes.astype(np.int64), np.arange(insider.columns.shape[1])
+        readings = np.array(
+            [np.isin(slots, insider.scheme.join(each)) for each in answers], np.int64
+        )
     solved = np.linalg.lstsq(equations, readings)[0][: probes.shape[1]].T
     return f"{len(probes)} searches", solved
 
@@ -87,14 +86,14 @@ def revealed_scores(insider: Insider, probes: Array, threshold: float) -> tuple[
 def table(breaks: list[Break]) -> Table:
     header = ("method", "attack", "using", "recovered exactly", "admitted", "mean cosine")
     rows = [
-        (
+        [
             b.method,
             b.attack,
             b.used,
-            f"{b.exact:,} of {b.victims:,}",
-            f"{b.admitted:,}",
-            f"{b.cosine:.2f}",
-        )
+            f"{b.exact} of {b.victims}",
+            str(b.admitted),
+            f"{b.cosine:z.2f}",
+        ]
         for b in breaks
     ]
     return Table("Other people's templates", header, rows)

@@ -20,6 +20,7 @@ PAPER_SETTLES = {"ann": "later", "dnn": "later", "cnn": "50,000"}
 PAPER_KB = {"images": "85,505", PLAIN: "7,031"}
 _STORED = 10_000  # The paper's count for storage.
 _SETTLED = 0.01
+_EFFORT = ("people", "photos", "steps", "processor minutes")
 
 READING = (
     "No network was trained on anybody in the pairs that it is scored on. Accuracy judges each "
@@ -74,34 +75,19 @@ def _accuracy(found: Reproduced) -> Table:
         threshold, best = max(scored.sweep, key=lambda point: point[1])
         kind = scored.trained.recipe.network if scored.trained else ""
         accuracy, auc = _measures(scored)
-        swept, speed = f"{best:.2%} at {threshold:.2f}", f"{1000 * scored.seconds:.2f}"
-        rows.append(
-            [
-                scored.title,
-                accuracy,
-                swept,
-                PAPER_BEST.get(kind, "-"),
-                auc,
-                PAPER_AUC.get(kind, "-"),
-                speed,
-            ]
-        )
+        accuracies = [accuracy, f"{best:.2%} at {threshold:.2f}", PAPER_BEST.get(kind, "-")]
+        areas = [auc, PAPER_AUC.get(kind, "-")]
+        rows.append([scored.title, *accuracies, *areas, f"{1000 * scored.seconds:.2f}"])
+    title = f"{found.pairs:,} pairs of LFW, {found.unusable_pairs} with an unusable photo"
     header = ["network", "accuracy", "best of the sweep", "paper", "AUC", "paper", "ms a face"]
-    return Table(
-        f"{found.pairs:,} pairs of LFW, {found.unusable_pairs} with an unusable photo", header, rows
-    )
+    return Table(title, header, rows)
 
 
 def _convergence(found: Reproduced) -> Table:
     rows = [
-        [
-            trained.recipe.title,
-            *_effort(trained),
-            _settles(trained),
-            PAPER_SETTLES[trained.recipe.network],
-        ]
+        [t.recipe.title, *_effort(t), _settles(t), PAPER_SETTLES[t.recipe.network]]
         for scored in found.networks
-        if (trained := scored.trained)
+        if (t := scored.trained)
     ]
     title = "Convergence: the step at which held-out accuracy comes within a point of its best"
     return Table(title, ["network", *_EFFORT, "settles at", "paper"], rows)
@@ -109,9 +95,8 @@ def _convergence(found: Reproduced) -> Table:
 
 def _sizes(found: Reproduced) -> Table:
     rows = [[*_effort(s.trained), *_measures(s)] for s in found.learning_curve if s.trained]
-    return Table(
-        "The distilled CNN against the size of its data", [*_EFFORT, "accuracy", "AUC"], rows
-    )
+    title = "The distilled CNN against the size of its data"
+    return Table(title, [*_EFFORT, "accuracy", "AUC"], rows)
 
 
 def _twin(found: Reproduced) -> Table:
@@ -123,9 +108,8 @@ def _twin(found: Reproduced) -> Table:
         "decided as by the cosine of unrounded vectors",
     )
     rows = [[label, f"{count:,}"] for label, count in zip(what, astuple(found.twin), strict=True)]
-    return Table(
-        "secure-knn against plaintext; the paper: basically consistent", ["", "pairs"], rows
-    )
+    title = "secure-knn against plaintext; the paper: basically consistent"
+    return Table(title, ["which", "pairs"], rows)
 
 
 def _times(found: Reproduced) -> Table:
@@ -155,9 +139,6 @@ def _storage(found: Reproduced) -> Table:
     ]
     title = f"{_STORED:,} faces as LFW's JPEG files, as vectors, and on each node"
     return Table(title, ["as", "kB", "of the images", "paper, kB"], rows)
-
-
-_EFFORT = ("people", "photos", "steps", "processor minutes")
 
 
 def _effort(trained: Trained) -> Sequence[str]:

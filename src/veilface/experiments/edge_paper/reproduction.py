@@ -26,7 +26,7 @@ from veilface.vision.models.catalogue import load_models
 from veilface.vision.reading import Photo
 
 THRESHOLDS = np.arange(20, 81) / 100  # The paper's sweep, over (1 + cosine) / 2.
-_SHORTER = 6  # All runs but the last take this many times fewer steps.
+_SHORTER = 15  # All runs but the distilled CNN's take this many times fewer steps.
 _PARTS = (9, 3, 1)  # The learning curve trains on one in so many people.
 _TIMED = 40  # Photos.
 
@@ -130,8 +130,8 @@ def _trained(
     from veilface.experiments.edge_paper.training.checkpoints import CHECKPOINT_FILE
     from veilface.experiments.edge_paper.training.trainer import train
 
-    watcher.note(f"training {run.recipe.title} on {len(faces.photos):,} photos")
     resume, quiet = (folder / CHECKPOINT_FILE).exists(), Watcher(watcher.stage)
+    watcher.note(f"{'resuming' if resume else 'training'} {run.folder}")
     return train(faces, folder, run.recipe, resume=resume, models=models, watcher=quiet)
 
 

@@ -10,7 +10,8 @@ from veilface.bulk.importing import Progress
 from veilface.core.face import Floats
 from veilface.experiments.edge_paper.insiders import Insider, filled
 from veilface.recognizers.vectors import normalised
-from veilface.vaults.secure_knn.cipher import make_key
+from veilface.vaults.secure_knn.cipher import MatrixKey, make_key
+from veilface.vaults.secure_knn.field import Residues
 from veilface.vaults.secure_knn.matching import deal, join, partial_scores
 from veilface.vaults.secure_knn.vectors import hits, plain_scores, quantise
 
@@ -30,36 +31,22 @@ class Twinned:
 def check_twin(templates: Floats, probes: Floats, threshold: float, progress: Progress) -> Twinned:
     """A gallery decides each pair. Its stored columns are then scored by every T of N nodes."""
     dimensions, outcomes = templates.shape[1], []
-    with (
-        filled(
-            templates, method="secure-knn", dimensions=dimensions, threshold=threshold
-        ) as gallery,
-        closing(Insider(gallery)) as insider,
-    ):
+    options = {"method": "secure-knn", "dimensions": dimensions, "threshold": threshold}
+    with filled(templates, **options) as gallery, closing(Insider(gallery)) as insider:
         key = make_key(insider.keeper.seed(), dimensions)
         for slot, pair in enumerate(zip(templates, probes, strict=True)):
             template, probe = quantise(normalised(np.array(pair)))
-            expected, column = (
-                plain_scores(template[None], probe, threshold),
-                insider.columns[:, [slot]],
-            )
-            scores = [
-                join(
-                    [
-                        partial_scores(key, column, own, nodes, j)
-                        for j, own in deal(probe, threshold, nodes).items()
-                    ]
-                )
-                for nodes in CHOICES
-            ]
+            expected = plain_scores(template[None], probe, threshold)
+            column = insider.columns[:, [slot]]
+            scores = [_score(key, column, deal(probe, threshold, nodes)) for nodes in CHOICES]
             accepted = bool(gallery.verify_vector(str(slot), pair[1]))
-            outcomes.append(
-                (
-                    accepted,
-                    accepted == bool(hits(expected).size),
-                    all(np.array_equal(score, expected) for score in scores),
-                    accepted == (pair[0] @ pair[1] >= threshold),
-                )
-            )
+            as_twin = accepted == bool(hits(expected).size)
+            as_cosine = accepted == (pair[0] @ pair[1] >= threshold)
+            outcomes.append((accepted, as_twin, set(scores) == {expected.item()}, as_cosine))
             progress(slot + 1, len(templates))
     return Twinned(len(outcomes), *np.sum(outcomes, axis=0).tolist())
+
+
+def _score(key: MatrixKey, column: Residues, dealt: dict[int, Residues]) -> int:
+    answers = [partial_scores(key, column, own, list(dealt), node) for node, own in dealt.items()]
+    return int(join(answers)[0])

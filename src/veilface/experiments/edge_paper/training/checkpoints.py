@@ -20,7 +20,8 @@ CHECKPOINT_FILE = "checkpoint.npz"
 @dataclass(slots=True)
 class Run:
     recipe: Recipe
-    source: str
+    source: str  # A digest of all the photos' names.
+    held_out: str | None = None  # Likewise, once it is known which are held out.
     seconds: float = 0
     history: list[Point] = field(default_factory=list)
 

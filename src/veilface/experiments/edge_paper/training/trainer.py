@@ -66,11 +66,17 @@ def train(
         found = find_examples(faces, FaceFinder(Detector(detector)), recipe.seed, progress)
     for skipped in found.skipped:
         watcher.note(f"skipped {skipped.photo}: {skipped.message}")
+    held_out = digest(found.held_out_photos)
+    if run.held_out not in (None, held_out):  # They might have been trained on.
+        raise InvalidInputError(f"the photos have changed since {out} was begun; name a new folder")
+    run.held_out = held_out
     network = _fitted(run, state, found, teacher, out, started, watcher)
     pictures = np.array([halved(crop) for crop in found.training.crops])
     settle(network, pictures, recipe.seed)
-    if recipe.distill:
-        network = whitened(network, pictures, found.training.people, recipe.seed)
+    if teacher:
+        network = whitened(
+            network, pictures, found.training.people, teacher.dimensions, recipe.seed
+        )
     with watcher.stage("Calibrating") as progress:
         calibration = export(
             network, recipe.title, out, found.held_out_photos, detector, false_match_rate, progress
@@ -125,10 +131,8 @@ def _fitted(
     network = BUILDERS[recipe.network]()
     objective: nn.Module
     if teacher is None:
-        pictures, objective = (
-            np.array([halved(crop) for crop in crops]),
-            Softmax(found.training.people),
-        )
+        pictures = np.array([halved(crop) for crop in crops])
+        objective = Softmax(found.training.people)
     else:
         blends = min(_BLENDS_PER_STEP * recipe.steps, _MOST_BLENDS)
         if run.step == recipe.steps:  # Only the export is left, so spare the teacher.
