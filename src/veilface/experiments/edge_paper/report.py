@@ -38,6 +38,7 @@ def write_report(path: StrPath, found: Reproduced) -> None:
     accuracy, convergence, sizes, *protection = (page.table(*table) for table in tables(found))
     sweeps = {network.title: network.sweep for network in found.networks}
     rocs = {n.title: [(rate, 1 - missed) for rate, missed in n.roc] for n in found.networks}
+    trainings = [network.trained for network in found.networks if network.trained]
     by_size = [(s.trained.photos, s.accuracy.value) for s in found.learning_curve if s.trained]
     parts = [
         page.paragraph(READING),
@@ -53,7 +54,8 @@ def write_report(path: StrPath, found: Reproduced) -> None:
         ),
         page.heading("Training"),
         convergence,
-        *curves([network.trained for network in found.networks if network.trained]),
+        *curves([trained for trained in trainings if not trained.recipe.distill]),
+        *curves([trained for trained in trainings if trained.recipe.distill]),
         sizes,
         page.figure(
             line_plot(
