@@ -15,7 +15,7 @@ _DASHES = ("-", "--", ":", "-.")
 class Axis(NamedTuple):
     label: str
     scale: Literal["linear", "log"] = "linear"
-    rate: bool = True  # Otherwise, a count.
+    rate: bool = True  # Otherwise, a plain number.
 
 
 def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x: Axis, y: Axis) -> Figure:
@@ -45,7 +45,7 @@ def line_plot(lines: Mapping[str, Sequence[tuple[float, float]]], x: Axis, y: Ax
         elif not rate:
             axis.set_major_locator(MaxNLocator(integer=True))
         axis.set_minor_locator(NullLocator())
-        axis.set_major_formatter(FuncFormatter(_as_rate if rate else _as_count))
+        axis.set_major_formatter(FuncFormatter(_as_rate if rate else _as_number))
     if y.rate and y.scale == "linear":
         bottom, top = axes.get_ylim()
         margin = (top - bottom) / 50
@@ -67,5 +67,5 @@ def _as_rate(value: float, _: int) -> str:
     )
 
 
-def _as_count(value: float, _: int) -> str:
-    return f"{value:,.0f}"
+def _as_number(value: float, _: int) -> str:
+    return f"{round(value, 6):z,.10g}"
