@@ -18,14 +18,14 @@ veilface = httpx2.Client(
     headers={"Authorization": f"Bearer {os.environ['VEILFACE_KEY']}"},
 )
 app = FastAPI(openapi_url=None)
-sessions: dict[str, str] = {}  # Your application has its own.
+sessions: dict[str, dict[str, str]] = {}  # Tie your accounts to `person_id`: names are reused.
 FromCookie = Annotated[str, Cookie()]
 
 
 @app.get("/")
 def home(session: FromCookie = "") -> HTMLResponse:
-    if name := sessions.get(session):
-        return HTMLResponse(f"<h1>Signed in as {escape(name)}</h1>")
+    if user := sessions.get(session):
+        return HTMLResponse(f"<h1>Signed in as {escape(user['person'])}</h1>")
     return HTMLResponse('<a href="/sign-in">Sign in with your face</a>')
 
 
@@ -51,7 +51,7 @@ def signed_in(
     if not redeemed.is_success:
         raise HTTPException(403, redeemed.json()["message"])
     session = secrets.token_urlsafe()
-    sessions[session] = redeemed.json()["person"]
+    sessions[session] = redeemed.json()
     response = RedirectResponse("/")
     response.set_cookie("session", session, httponly=True, secure=request.url.is_secure)
     response.delete_cookie("expected")

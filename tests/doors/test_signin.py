@@ -151,14 +151,22 @@ def test_guessing_at_the_order_is_slowed_down(signin, clock):
     while peek.step == 1:
         clock.now += 0.5
         peek = signin.advance("kiosk", peek.token, still)
-    assert isinstance(signin.begin("kiosk"), Instruction)
     clock.now += 16
-    assert signin.begin("kiosk").message.endswith("try again in 29 s")
+    assert signin.begin("kiosk").message.endswith("try again in 14 s")
     assert isinstance(signin.begin("another"), Instruction)
     clock.now += 30
     assert play(signin, clock, Head(1).frame)
     assert play(signin, clock, lambda *_: still).reason == "not_live"
     assert isinstance(signin.begin("kiosk"), Instruction)
+
+
+def test_challenges_opened_side_by_side_get_no_more_guesses(signin, clock):
+    still, opened = signin.look(photo(1)), [signin.begin("kiosk") for _ in range(20)]
+    while waiting := [n for n, told in enumerate(opened) if getattr(told, "step", 0) == 1]:
+        clock.now += 0.5
+        for number in waiting:
+            opened[number] = signin.advance("kiosk", opened[number].token, still)
+    assert sum(isinstance(told, Instruction) for told in opened) == 5
 
 
 def test_a_still_earns_a_grant_only_where_attended(signin):

@@ -3,11 +3,14 @@
 import base64
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.data import people
 from tests.support.serving import bearer, files, in_process, new_key, photo, secret_of
 from tests.support.stores import all_bytes, sql
+from veilface import UnknownPersonError
 
 OPEN = {"GET /healthz", "GET /readyz", "GET /.well-known/jwks.json"}
 BY_LINK = {"POST /v1/key", "GET /v1/invitation", "POST /v1/invitation"}
@@ -81,7 +84,9 @@ def test_a_key_serves_only_its_resources(api):
     assert reason("/v1/identify", both) == "invalid"
     assert reason("/v1/people?name=Eve&allow=roof", desk, 4) == "forbidden"
     assert reason("/v1/people?name=Ada&replace=true", desk, 4) == "forbidden"
-    assert reason("/v1/people?name=Ada&add=true", desk, 4) == "different_people"
+    assert reason("/v1/people?name=Ada&add=true", desk, 0) == "forbidden"
+    assert reason("/v1/people?name=Bob&allow=lab", desk) == "already_enrolled"
+    assert "Bob" not in api.post("/v1/people?name=Who", headers=desk, files=files(1)).text
     assert reason("/v1/people?name=Eve&allow=lab", desk, 4) is None
     invitation = {"name": "Joe", "allow": ["roof"]}
     assert api.post("/v1/invitations", json=invitation, headers=desk).status_code == 403
@@ -188,3 +193,54 @@ def test_invitations_end_when_replaced_cancelled_expired_or_misused(api, monkeyp
     monkeypatch.setattr(time, "time", lambda: later)
     assert api.get("/v1/invitation", headers=expired).status_code == 401
     assert api.post("/v1/invitations", json={"name": "Ada"}).status_code == 409
+
+
+def invite(api, name, **options):
+    made = api.post("/v1/invitations", json={"name": name}, **options).raise_for_status()
+    return bearer(secret_of(made.json()["link"]))
+
+
+def test_an_enrol_key_has_only_its_own_invitations_and_they_end_with_it(api):
+    desk = new_key(api, "enrol")
+    admins, own = invite(api, "Eve"), invite(api, "Joe", headers=desk)
+    assert [found["name"] for found in api.get("/v1/invitations", headers=desk).json()] == ["Joe"]
+    eve = api.get("/v1/invitation", headers=admins).json()["invitation"]["id"]
+    assert api.delete(f"/v1/invitations/{eve}", headers=desk).status_code == 404
+    assert api.post("/v1/invitations", json={"name": "Eve"}, headers=desk).status_code == 409
+    api.delete(f"/v1/keys/{api.get('/v1/key', headers=desk).json()['id']}").raise_for_status()
+    assert [api.get("/v1/invitation", headers=k).status_code for k in (admins, own)] == [200, 401]
+
+
+def test_forgetting_through_the_library_clears_the_service_too(api, staff):
+    link = invite(api, "Eve")
+    staff.enroll("Eve", people()[4][:2])
+    page = api.post("/v1/sign-ins", json=VISIT | {"name": "Eve"}).json()["url"]
+    api.service.subjects.add_name("camera", "Joe")
+    staff.forget("Eve")
+    with pytest.raises(UnknownPersonError):
+        staff.forget("Joe")
+    assert api.get("/v1/invitation", headers=link).status_code == 401
+    assert api.get("/v1/key", headers=bearer(secret_of(page))).status_code == 401
+    assert api.service.subjects.faceless("camera") == {}
+
+
+def test_one_invitation_tests_one_face(api):
+    link = invite(api, "Eve")
+    agreed = {"consent": api.get("/v1/invitation", headers=link).json()["fingerprint"]}
+
+    def post(person):
+        return api.post("/v1/invitation", params=agreed, headers=link, files=files(person % 2))
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sorted(answer.status_code for answer in pool.map(post, range(6))) == [401] * 5 + [
+            409
+        ]
+
+
+def test_a_challenge_belongs_to_the_page_that_began_it(api):
+    pages = (api.post("/v1/sign-ins", json=VISIT | {"name": name}) for name in ("Ada", "Bob"))
+    ada, bob = (bearer(secret_of(page.json()["url"])) for page in pages)
+    token = {"token": api.post("/v1/challenges", headers=bob).json()["step"]["token"]}
+    sent = {"params": token, "content": photo(1, 0)}
+    assert api.post("/v1/challenges/frames", headers=ada, **sent).json()["reason"] == "spent"
+    assert api.post("/v1/challenges/frames", headers=bob, **sent).json()["step"]

@@ -20,6 +20,7 @@ from tests.support.stores import all_bytes, sql
 from veilface import Gallery, Key, save_key
 from veilface.edge.keyfiles import qr_png
 from veilface.service.web import uploads
+from veilface.service.web.routes.audit import cell
 from veilface.service.web.store import tallies
 
 ADA, STRANGER = saved(face(0, 3), "JPEG"), saved(face(5, 3), "JPEG")
@@ -140,6 +141,31 @@ def test_oversized_requests_are_refused_with_their_limit(unchanged, monkeypatch)
         assert "100,000 bytes" in refused.json()["message"]
     assert unchanged.post("/v1/keys", json={"name": "x" * 64_000}).status_code == 413
     assert "Content-Type" in unchanged.post("/v1/keys", content=b"{}").json()["message"]
+
+
+def test_frames_have_tighter_limits(unchanged):
+    token = unchanged.post("/v1/challenges").json()["step"]["token"]
+    huge = saved(Image.new("RGBA", (3100, 3000)))
+    refused = unchanged.post("/v1/challenges/frames", params={"token": token}, content=huge)
+    assert "over 9 megapixels" in refused.json()["message"]
+    assert unchanged.post("/v1/scans", content=bytes(4_000_001)).status_code == 413
+    mark = np.pad(
+        np.pad(np.pad(np.zeros((3, 3), np.uint8), 1, constant_values=255), 1),
+        2,
+        constant_values=255,
+    )
+    marks = Image.fromarray(np.tile(mark.repeat(4, 0).repeat(4, 1), (60, 60)))
+    assert unchanged.post("/v1/scans", content=saved(marks)).json() == {"key": None}
+
+
+def test_an_empty_list_is_not_taken_for_no_resource(unchanged):
+    sent = {"photo": base64.b64encode(photo(0, 5)).decode(), "resource": []}
+    assert unchanged.post("/v1/identify", json=sent).status_code == 422
+
+
+@pytest.mark.parametrize(("text", "safe"), [("x;=1+1;", "x;'=1+1;"), ("-1", "'-1"), ("a-b", "a-b")])
+def test_no_formula_starts_after_any_separator(text, safe):
+    assert cell(text) == safe
 
 
 def test_a_large_upload_never_reaches_the_disk(unchanged, monkeypatch):

@@ -5,13 +5,14 @@ import http.client
 import ipaddress
 import re
 import shlex
+import socket
 import ssl
 import subprocess
 import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 import pytest
@@ -26,6 +27,8 @@ from tests.support.data import ROOT, needs
 from tests.support.pictures import face
 from tests.support.serving import admin_of, bearer, files, in_process, new_key, photo, served
 from veilface import InvalidInputError
+from veilface.service.web import guard
+from veilface.service.web.routes import audit
 from veilface.service.web.server import Listener
 
 FRESH = {"Connection": "close"}  # So that any worker may get the request.
@@ -196,3 +199,26 @@ def test_the_manuals_recipe(folder, tmp_path):
         script += recipe.replace("http://127.0.0.1:8000", server.url)
         printed = subprocess.check_output(["sh", "-e", "-c", script], cwd=tmp_path, text=True)
     assert '"accepted":true,"reason":"match"' in printed
+
+
+def test_silent_connections_are_limited_and_closed(folder):
+    with served(folder) as server, admin_of(server) as api, ExitStack() as stack:
+        address = ("127.0.0.1", int(server.url.rpartition(":")[2]))
+        silent = [stack.enter_context(socket.create_connection(address, 60)) for _ in range(210)]
+        silent[0].sendall(b"GET /healthz HTTP/1.1\r\nHost")
+        for connection in silent:
+            with suppress(ConnectionResetError):
+                assert connection.recv(99) == b""
+        assert api.get("/healthz").status_code == 204
+
+
+def test_an_export_may_take_longer_than_a_request_may_to_arrive(staff, folder, monkeypatch):
+    def slow(*arguments, pages=audit._csv_pages):
+        for page in pages(*arguments):
+            time.sleep(0.2)
+            yield page
+
+    monkeypatch.setattr(guard, "BODY_SECONDS", 0.1)
+    monkeypatch.setattr(audit, "_csv_pages", slow)
+    with in_process(folder) as api:
+        assert ',"init",' in api.get("/v1/audit.csv").text

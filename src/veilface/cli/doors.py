@@ -72,6 +72,7 @@ def watch(
         veilface.Gallery.open(folder, models=models) as gallery,
         SignIn(gallery) as signin,
     ):
+        gallery.checked_key(held)
         signin.warm_up()
         if (
             resource

@@ -11,6 +11,7 @@ import veilface
 from veilface.cli.options import AsJson, GalleryFolder
 from veilface.cli.output import Exit, emit, notice, report, table
 from veilface.core.errors import ForbiddenError, InvalidInputError
+from veilface.core.hosts import is_loopback
 from veilface.core.names import clean_optional, clean_resources
 
 if TYPE_CHECKING:
@@ -182,9 +183,5 @@ def _certificates(file: Path | None) -> str | None:
 
 
 def _warn_if_readable(destination: "Webhook | Broker") -> None:
-    if not destination.secure and destination.parts.hostname not in (
-        "localhost",
-        "127.0.0.1",
-        "::1",
-    ):
+    if not (destination.secure or is_loopback(destination.parts.hostname or "")):
         notice(f"the network can read these events; {destination.SCHEMES[1]}:// would hide them")

@@ -14,6 +14,7 @@ from veilface.storage.files import whole_file
 
 _MAX_TEXT_BYTES = 8192
 _MODULE_PIXELS = 8
+_SCAN_SIDE = 1280  # At this size, even a picture full of corner marks takes only a second.
 
 
 def load_key(source: Key | StrPath) -> Key:
@@ -36,7 +37,9 @@ def load_key(source: Key | StrPath) -> Key:
 
 def key_in(data: bytes) -> Key:
     """From the contents of a key file, or of a picture of its QR code. It opens no path."""
-    return Key.decode(_text(data[:_MAX_TEXT_BYTES]) or _scan(data))
+    from veilface.vision.reading import FRAME_PIXELS
+
+    return Key.decode(_text(data[:_MAX_TEXT_BYTES]) or _scan(data, FRAME_PIXELS))
 
 
 def save_key(key: Key, file: StrPath, *, qr: StrPath | None = None) -> None:
@@ -70,16 +73,21 @@ def _text(start: bytes) -> str | None:
     return start.decode("utf-8-sig", "replace") if b"veilface-key" in start else None
 
 
-def _scan(picture: StrPath | bytes) -> str:
-    import cv2
+def _scan(picture: StrPath | bytes, most: int | None = None) -> str:
+    import zxingcpp
+    from PIL import Image
 
     from veilface.vision import reading
 
     try:
-        pixels, _ = reading.decode(reading.load(picture), at_least=1200)
+        pixels, _ = reading.decode(reading.load(picture), _SCAN_SIDE, most or reading.MAX_PIXELS)
     except PhotoError:
         raise InvalidInputError("this is neither a key file nor a picture of its QR code") from None
-    text = cv2.QRCodeDetectorAruco().detectAndDecode(pixels)[0]
-    if not text:
+    small = Image.fromarray(pixels).convert("L")
+    small.thumbnail((_SCAN_SIDE, _SCAN_SIDE))
+    found = zxingcpp.read_barcode(
+        small, formats=zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode)
+    )
+    if not (found and found.text):
         raise InvalidInputError("no QR code can be read in this picture; take a sharper one")
-    return str(text)
+    return str(found.text)

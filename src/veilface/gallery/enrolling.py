@@ -52,7 +52,7 @@ class Enrolling(Handle):
         photos = list(several(photos))
         if not 1 <= len(photos) <= MAX_PHOTOS:
             raise InvalidInputError(f"an enrolment takes from 1 to {MAX_PHOTOS} photos")
-        key = self._key(key)
+        key = self.checked_key(key)
         new = self._ask(Desk.check_room, name, mode, self._on_nodes and key is not None)
         labels = [label(photo) or f"photo {number}" for number, photo in enumerate(photos, 1)]
         results = list(each_photo(partial(self._edge.look, key=key), photos))
@@ -78,7 +78,7 @@ class Enrolling(Handle):
         """
         if self._on_nodes and key is not None:
             raise InvalidInputError("a personal key serves one person; enrol each with their own")
-        common_key, listing = self._key(key), importing.list_people(source)
+        common_key, listing = self.checked_key(key), importing.list_people(source)
         rehearsal = importing.Rehearsal(self.policy())
 
         def enrol(name: str, looks: list[Look], labels: list[str], allow: Sequence[str]) -> None:

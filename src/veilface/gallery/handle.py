@@ -83,7 +83,8 @@ class Handle:
     ) -> T:
         return self._site.ask(self._caller, errand, *args, **kwargs)
 
-    def _key(self, given: Key | StrPath | None) -> Key | None:
+    def checked_key(self, given: Key | StrPath | None) -> Key | None:
+        """Read it, and refuse one that the method does not take, or the lack of one it needs."""
         key = None if given is None else load_key(given)
         self._edge.check_key(key)
         return key

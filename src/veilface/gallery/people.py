@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+import sqlalchemy as sa
+
 from veilface.authority.desk import Desk
 from veilface.core.decision import Decision
-from veilface.core.errors import InvalidInputError
+from veilface.core.errors import InvalidInputError, StorageError, UnknownPersonError
 from veilface.core.names import clean_name
 from veilface.core.records import PeoplePage, Person
 from veilface.gallery.handle import Handle
@@ -45,13 +47,25 @@ class People(Handle):
 
     def forget(self, name: str) -> None:
         """Overwrite the person's name and shares. The audit trail keeps a random id."""
-        self._ask(Desk.forget, clean_name(name))
+        name = clean_name(name)
+        try:
+            self._ask(Desk.forget, name)
+        except (UnknownPersonError, StorageError):  # They may only have been invited.
+            self._forget_in_companions([name])
+            raise
+        self._forget_in_companions([name])
 
     def forget_unused(self, days: float) -> list[str]:
         """Forget whoever was neither enrolled nor accepted in so many days; return their names."""
         if not days > 0:
             raise InvalidInputError("a retention period must be above 0 days")
-        return self._ask(Desk.forget_unused, float(days))
+        if names := self._ask(Desk.forget_unused, float(days)):
+            self._forget_in_companions(names)
+        return names
 
     def unlock(self, name: str) -> None:
         self._ask(Desk.unlock, clean_name(name))
+
+    def _forget_in_companions(self, names: list[str]) -> None:
+        for companion in self._site.layout.companions():
+            self.companion(companion, sa.MetaData()).forget(names)

@@ -30,7 +30,9 @@ class Recognising(Handle):
     ) -> Decision:
         """Is this that person? With `resource`, they must also be allowed there."""
         name, resource = clean_name(name), clean_optional(resource, "resource")
-        return self._ask(Desk.verify, self._edge.probe(photo, self._key(key)), name, resource)
+        return self._ask(
+            Desk.verify, self._edge.probe(photo, self.checked_key(key)), name, resource
+        )
 
     def identify(
         self, photo: "Photo", *, resource: str | None = None, key: Key | StrPath | None = None
@@ -38,7 +40,7 @@ class Recognising(Handle):
         """Who is this? With `resource`, only those allowed there are searched."""
         return self._ask(
             Desk.identify,
-            self._edge.probe(photo, self._key(key)),
+            self._edge.probe(photo, self.checked_key(key)),
             clean_optional(resource, "resource"),
         )
 
@@ -53,7 +55,7 @@ class Recognising(Handle):
         from veilface.vision.reading import several
 
         resource, photos = clean_optional(resource, "resource"), several(photos)
-        for offer in each_photo(partial(self._edge.probe, key=self._key(key)), photos):
+        for offer in each_photo(partial(self._edge.probe, key=self.checked_key(key)), photos):
             yield (
                 offer
                 if isinstance(offer, PhotoError)
@@ -69,11 +71,11 @@ class Recognising(Handle):
         key: Key | StrPath | None = None,
     ) -> Decision:
         name, resource = clean_name(name), clean_optional(resource, "resource")
-        offer = self._edge.vectors([vector], 1, None if key is None else self._key(key))
+        offer = self._edge.vectors([vector], 1, None if key is None else self.checked_key(key))
         return self._ask(Desk.verify, offer, name, resource)
 
     def identify_vector(
         self, vector: ArrayLike, *, resource: str | None = None, key: Key | StrPath | None = None
     ) -> Decision:
-        offer = self._edge.vectors([vector], 1, None if key is None else self._key(key))
+        offer = self._edge.vectors([vector], 1, None if key is None else self.checked_key(key))
         return self._ask(Desk.identify, offer, clean_optional(resource, "resource"))

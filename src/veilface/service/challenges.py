@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from veilface.core.errors import InvalidInputError, StorageError
 from veilface.core.keys import Key
 from veilface.core.names import clean_name
+from veilface.core.policy import Policy
 from veilface.storage.sealing import SealingKey
 from veilface.vision.liveness import FIRST_LIMIT, Challenge
 
@@ -35,7 +36,6 @@ _open = sa.Table(
     sa.Column("salt", sa.LargeBinary, nullable=False),
     sa.Column("frames", sa.Integer, nullable=False),
     sa.Column("expires", sa.Float, nullable=False, index=True),
-    sa.Column("streak", sa.LargeBinary),  # The one that it would lengthen, if dropped now.
 )
 _streaks = sa.Table(
     "streaks",
@@ -65,6 +65,7 @@ class Claim(msgspec.Struct, array_like=True, frozen=True):
 class Attempt(msgspec.Struct, array_like=True):
     claim: Claim
     challenge: Challenge
+    holder: str
     token: str = ""
 
 
@@ -80,7 +81,7 @@ class Challenges:
         self._seal(attempt, row["id"], row["salt"], 0)
 
     @contextmanager
-    def taken_up(self, station: str, token: str, now: float) -> Iterator[Attempt]:
+    def taken_up(self, station: str, token: str, now: float, holder: str = "") -> Iterator[Attempt]:
         """Spend the token. Afterwards the attempt has its next one, unless its challenge ended."""
         station, (id_, sealed) = clean_name(station, "station"), _split(token)
         this = _open.c.id == id_
@@ -93,32 +94,40 @@ class Challenges:
             except StorageError:
                 raise SpentChallengeError from None
             attempt = msgspec.msgpack.decode(plain, type=Attempt)
+            if attempt.holder != holder:
+                raise SpentChallengeError
             yield attempt
             challenge = attempt.challenge
-            # Once a turn has been revealed, to fail is to have guessed at the order.
-            streak = self._lookup(attempt.claim) if challenge.done else None
-            if challenge.failure:
-                _count_failure(connection, streak, now)
             if challenge.passed or challenge.failure:
                 connection.execute(_open.delete().where(this))
             else:
-                on = {"frames": row.frames + 1, "expires": now + _IDLE_SECONDS, "streak": streak}
+                on = {"frames": row.frames + 1, "expires": now + _IDLE_SECONDS}
                 connection.execute(_open.update().where(this), on)
                 self._seal(attempt, id_, row.salt, row.frames + 1)
 
-    def streak(self, claim: Claim, now: float) -> tuple[int, float]:
-        """How many of this claim's challenges have failed in a row, and how long ago the last.
-
-        First it clears away the challenges that were dropped halfway, which count as failures.
-        """
+    def wait(self, claim: Claim, policy: Policy, now: float, *, guess: bool = False) -> float:
+        """Seconds until this claim may try again. If none, a `guess` is counted as a failure."""
+        lookup = self._lookup(claim)
         with self._store.database.transaction() as connection:
-            dropped = _open.delete().where(_open.c.expires < now)
-            for row in connection.execute(dropped.returning(_open)).all():
-                _count_failure(connection, row.streak, row.expires)
+            connection.execute(_open.delete().where(_open.c.expires < now))
             connection.execute(_streaks.delete().where(_streaks.c.latest < now - _STREAK_SECONDS))
-            this = _streaks.c.lookup == self._lookup(claim)
-            found = connection.execute(_streaks.select().where(this)).first()
-        return (found.failures, abs(now - found.latest)) if found else (0, 0)
+            found = connection.execute(_streaks.select().where(_streaks.c.lookup == lookup)).first()
+            locked = found and found.failures >= policy.free_failures
+            if found and locked and (wait := policy.retry_seconds - abs(now - found.latest)) > 0:
+                return float(wait)
+            if guess:
+                row = {"lookup": lookup, "failures": found.failures + 1 if found else 1}
+                connection.execute(
+                    _streaks.insert().prefix_with("OR REPLACE"), row | {"latest": now}
+                )
+        return 0
+
+    def take_back(self, claim: Claim) -> None:
+        """The guess was no failure."""
+        shorter = _streaks.update().values(failures=_streaks.c.failures - 1)
+        with self._store.database.transaction() as connection:
+            this = (_streaks.c.lookup == self._lookup(claim)) & (_streaks.c.failures > 0)
+            connection.execute(shorter.where(this))
 
     def end_streak(self, claim: Claim) -> None:
         with self._store.database.transaction() as connection:
@@ -134,14 +143,6 @@ class Challenges:
         plain = msgspec.msgpack.encode(attempt)
         sealed = self._key(salt).seal(plain, _context(attempt.claim.station, frames))
         attempt.token = base64.urlsafe_b64encode(id_ + sealed).decode()
-
-
-def _count_failure(connection: sa.Connection, lookup: bytes | None, now: float) -> None:
-    if lookup is None:
-        return
-    longer = _streaks.update().values(failures=_streaks.c.failures + 1, latest=now)
-    if not connection.execute(longer.where(_streaks.c.lookup == lookup)).rowcount:
-        connection.execute(_streaks.insert(), {"lookup": lookup, "failures": 1, "latest": now})
 
 
 def _context(station: str, frames: int) -> bytes:

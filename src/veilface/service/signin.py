@@ -70,21 +70,22 @@ class SignIn:
         resource: str | None = None,
         name: str | None = None,
         key: Key | None = None,
+        holder: str = "",
     ) -> Instruction | Outcome:
-        """Start a challenge: to verify `name`, or else to identify. An outcome now is `locked`."""
-        claim = _claim(station, resource, name, key)
-        now, policy = self._clock(), self._gallery.policy()
-        failures, ago = self._challenges.streak(claim, now)
-        if failures >= policy.free_failures and (wait := policy.retry_seconds - ago) > 0:
-            message = f"too many failed challenges; try again in {math.ceil(wait)} s"
-            return self._failed(claim, Reason.LOCKED, message)
+        """Start a challenge: to verify `name`, or else to identify. An outcome now is `locked`.
+
+        Where a station has several callers, only this `holder` can take the challenge on.
+        """
+        claim, now = _claim(station, resource, name, key), self._clock()
+        if wait := self._challenges.wait(claim, self._gallery.policy(), now):
+            return self._locked(claim, wait)
         steps = plan(random.SystemRandom(), end_ahead=not self._matches_vectors)
-        attempt = Attempt(claim, Challenge.begin(steps, self.same_face, now))
+        attempt = Attempt(claim, Challenge.begin(steps, self.same_face, now), holder)
         self._challenges.open(attempt, now)
         return _instruction(attempt)
 
     def advance(
-        self, station: str, token: str, frame: Photo | Glimpse | PhotoError
+        self, station: str, token: str, frame: Photo | Glimpse | PhotoError, *, holder: str = ""
     ) -> Instruction | Outcome:
         """Judge the next frame, upright and not mirrored, or what `look` made of it.
 
@@ -93,13 +94,21 @@ class SignIn:
         """
         now = self._clock()
         seen = frame if isinstance(frame, Glimpse | PhotoError) else self.look(frame)
-        with self._challenges.taken_up(station, token, now) as attempt:
-            attempt.challenge.see(seen, now)
-        claim, challenge = attempt.claim, attempt.challenge
+        with self._challenges.taken_up(station, token, now, holder) as attempt:
+            claim, challenge, hidden = attempt.claim, attempt.challenge, not attempt.challenge.done
+            challenge.see(seen, now)
         if challenge.failure:
             return self._failed(claim, *challenge.failure)
+        # To be told the first turn is to have a guess at the order, whatever comes of it.
+        if (
+            hidden
+            and challenge.done
+            and (wait := self._challenges.wait(claim, self._gallery.policy(), now, guess=True))
+        ):
+            return self._locked(claim, wait)
         if not challenge.passed:
             return _instruction(attempt)
+        self._challenges.take_back(claim)
         assert isinstance(seen, Glimpse)
         try:
             outcome = self._decide(claim, "liveness", seen.frame, np.array(challenge.face))
@@ -144,7 +153,7 @@ class SignIn:
 
     def look(self, frame: Photo, last: Floats | None = None) -> Glimpse | PhotoError:
         """What a frame shows of the face that was `last` at that place, or of the dominant one."""
-        pixels, _ = reading.decode(reading.load(frame), _FRAME_SIDE)
+        pixels, _ = reading.decode(reading.load(frame), _FRAME_SIDE, reading.FRAME_PIXELS)
         return glimpse(self._cnn.finder, self._cnn.embed, pixels, last)
 
     def warm_up(self) -> None:
@@ -206,6 +215,10 @@ class SignIn:
         if name is None:
             return gallery.identify(photo, resource=resource, key=key)
         return gallery.verify(name, photo, resource=resource, key=key)
+
+    def _locked(self, claim: Claim, wait: float) -> Outcome:
+        message = f"too many failed challenges; try again in {math.ceil(wait)} s"
+        return self._failed(claim, Reason.LOCKED, message)
 
     def _failed(self, claim: Claim, reason: Reason, message: str) -> Outcome:
         station = self._gallery.at(claim.station)

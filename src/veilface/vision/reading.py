@@ -20,6 +20,7 @@ Source = bytes | Image.Image | NDArray[np.uint8]
 
 MAX_BYTES = 50_000_000
 MAX_PIXELS = 100_000_000
+FRAME_PIXELS = 9_000_000  # For a frame of video, which anybody at a kiosk can send.
 # Pillow knows more, but some of those run outside programs. JPEG covers MPO, and PPM covers PGM.
 _FORMATS = ["JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "TIFF", "AVIF"]
 _TOO_MANY_PIXELS = f"the picture has over {MAX_PIXELS // 10**6} megapixels; scale it down"
@@ -75,11 +76,13 @@ def _read(file: IO[bytes], max_bytes: int) -> bytes:
     return bytes(data)
 
 
-def decode(source: Source, at_least: int | None = None) -> tuple[Pixels, int]:
+def decode(
+    source: Source, at_least: int | None = None, most: int = MAX_PIXELS
+) -> tuple[Pixels, int]:
     """Return the pixels, and the factor by which they were reduced.
 
     A JPEG decodes faster at a half, a quarter or an eighth of its size. That is used while the
-    longer side keeps `at_least` pixels.
+    longer side keeps `at_least` pixels. A file is refused if more than `most` are left to decode.
     """
     if isinstance(source, np.ndarray):
         return _from_array(source), 1
@@ -91,6 +94,10 @@ def decode(source: Source, at_least: int | None = None) -> tuple[Pixels, int]:
             return _to_rgb(ImageOps.exif_transpose(image)), 1
         if at_least and (factor := max(width, height) // at_least) > 1:
             image.draft(None, (max(width // factor, 1), max(height // factor, 1)))
+        if image.width * image.height > most:
+            raise UnreadablePhotoError(
+                f"the picture has over {most // 10**6} megapixels; scale it down"
+            )
         reduction = round(width / image.width)
         ImageOps.exif_transpose(image, in_place=True)
         return _to_rgb(image), reduction

@@ -64,7 +64,9 @@ class Broker(Destination, frozen=True, kw_only=True):
     def send(self, event: Event) -> None:
         """No event is retained, and the broker drops a `granted` one when its grant expires."""
         with self._connected() as session:
-            self._announce(session, event.resource)
+            # Anybody can be refused at a resource that they have made up.
+            if event.resource is None or event.kind not in (Kind.REFUSED, Kind.UNDECIDED):
+                self._announce(session, event.resource)
             event, expiry = event.as_of_now(), None
             if event.kind is Kind.GRANTED:
                 expiry = Properties(PacketTypes.PUBLISH)  # type: ignore[no-untyped-call]

@@ -44,8 +44,16 @@ _waiting = sa.Table(
     sa.Column("due", sa.Float, nullable=False, index=True),
     sa.Column("tries", sa.Integer, nullable=False, default=0),
     sa.Column("event", sa.LargeBinary, nullable=False),
+    sa.Column("whose", sa.LargeBinary, index=True),
     sa.Column("expires", sa.Integer, index=True),  # These two are cleared at that time.
     sa.Column("grant", sa.LargeBinary),
+)
+# Apart from the events, so that `forget` takes a name out of all of them.
+_names = sa.Table(
+    "names",
+    _schema,
+    sa.Column("about", sa.LargeBinary, primary_key=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
 
 
@@ -105,6 +113,11 @@ class Outbox:
         now = time.time()
         with self._transaction() as connection:
             rows = connection.execute(_destinations.select()).all()
+            whose = event.person and self._store.about(event.person)
+            if rows and event.person:
+                name = {"about": whose, "sealed": self._seal(event.person.encode(), "name")}
+                connection.execute(_names.insert().prefix_with("OR IGNORE"), name)
+            bare = msgspec.json.encode(replace(event, grant=None, person=None))
             for row in rows:
                 grant = event.resource in self._destination(row).grants_for and event.grant
                 parcel = {
@@ -112,7 +125,8 @@ class Outbox:
                     "number": row.posted,
                     "made": now,
                     "due": now,
-                    "event": self._seal(msgspec.json.encode(replace(event, grant=None)), row.id),
+                    "event": self._seal(bare, row.id),
+                    "whose": whose,
                     "expires": event.expires,
                     "grant": self._seal(grant.encode(), row.id) if grant else None,
                 }
@@ -127,6 +141,9 @@ class Outbox:
         now = time.time()
         with self._transaction() as connection:
             connection.execute(_waiting.delete().where(_waiting.c.made < now - KEEP_SECONDS))
+            connection.execute(
+                _names.delete().where(~sa.exists().where(_waiting.c.whose == _names.c.about))
+            )
             expired = _waiting.update().where(_waiting.c.expires <= now)
             connection.execute(expired.values(expires=None, grant=None))
             due = sa.select(_waiting.c.destination).where(_waiting.c.due <= now)
@@ -145,7 +162,10 @@ class Outbox:
             if (row := connection.execute(query.limit(1)).first()) is None:
                 return None
             connection.execute(_waiting.update().where(_at(id_, row.number)), {"due": now + LEASE})
+            name = connection.scalar(sa.select(_names.c.sealed).where(_names.c.about == row.whose))
         event = msgspec.json.decode(self._unseal(row.event, id_), type=Event)
+        if name:
+            event = replace(event, person=self._unseal(name, "name").decode())
         if row.grant:
             event = replace(event, grant=self._unseal(row.grant, id_).decode())
         return Parcel(id_, row.number, row.tries, self._destination(row), self._still_so(event))
@@ -165,9 +185,9 @@ class Outbox:
 
     def _still_so(self, event: Event) -> Event:
         """Its person may have been erased or denied while it waited."""
-        if event.person is None:
+        if event.person_id is None:
             return event
-        person = self._gallery.person(event.person)
+        person = self._gallery.person(event.person) if event.person else None
         if person is None or person.id != event.person_id:
             return replace(event.voided(), person=None)
         return event if event.resource in (None, *person.allow) else event.voided()

@@ -1,10 +1,11 @@
 """Webhooks, signed as Standard Webhooks (standardwebhooks.com) says."""
 
+import asyncio
 import base64
 import hmac
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
 from typing import ClassVar
 
 import httpx2
@@ -46,23 +47,36 @@ class Webhook(Destination, frozen=True, kw_only=True):
             "webhook-signature": self._signature(f"{event.id}.{now}.".encode() + body),
         }
 
-        def once_connected() -> Iterator[bytes]:
+        async def once_connected() -> AsyncIterator[bytes]:
             if event.as_of_now() is not event:
                 raise DeliveryError("the grant expired while connecting")
             yield body
 
-        limits = {"timeout": httpx2.Timeout(TIMEOUT).as_dict()}
+        async def post() -> int:
+            request = httpx2.Request("POST", self.url, headers=headers, content=once_connected())
+            async with asyncio.timeout(TIMEOUT), httpx2.AsyncHTTPTransport(verify=self.tls) as way:
+                return (await way.handle_async_request(request)).status_code
+
         try:
-            request = httpx2.Request(
-                "POST", self.url, headers=headers, content=once_connected(), extensions=limits
-            )
-            with httpx2.HTTPTransport(verify=self.tls) as transport:
-                status = transport.handle_request(request).status_code
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise DeliveryError(str(error) or type(error).__name__) from None
+            status = asyncio.run(post())
+        except TimeoutError:
+            raise DeliveryError("timed out") from None
+        except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
+            raise DeliveryError(_cause(error)) from None
         if not 200 <= status < 300:
             raise DeliveryError(f"it answered {status}")
 
     def _signature(self, message: bytes) -> str:
         key = base64.b64decode(self.secret.removeprefix(_PREFIX))
         return "v1," + base64.b64encode(hmac.digest(key, message, "sha256")).decode()
+
+
+def _cause(error: BaseException) -> str:
+    """The innermost error says what the system said."""
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return (
+        os.strerror(error.errno)
+        if isinstance(error, ConnectionError) and error.errno
+        else str(error) or type(error).__name__
+    )

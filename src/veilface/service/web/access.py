@@ -36,6 +36,11 @@ class Caller:
     key: ApiKey
     gallery: Gallery  # Audited and limited under the key's name.
 
+    @property
+    def maker(self) -> str | None:
+        """Whose invitations it may see and cancel; None for everybody's."""
+        return None if self.key.role is Role.ADMIN else self.key.id
+
     def resource(self, asked: str | None) -> str | None:
         """A key that is tied to one resource need not name it; one tied to several must."""
         if asked is None and len(self.key.resources) <= 1:

@@ -16,7 +16,8 @@ def wording(chosen: Chosen, settings: Settings) -> str:
     unused = f", or once it has gone unused for {days} day{'s' * (days > 1)}" if days else ""
     paragraphs = (
         "I agree that a template of my face is made from my photos, and used to recognise me "
-        f"when I sign in. {kept} Each sign-in is recorded with my name, its time and its result.",
+        f"when I sign in, or pass a camera that is set to name people. {kept} Each time is "
+        "recorded, with my name and the result.",
         f"I can withdraw at any time. The template is erased when I do{unused}.",
         chosen.notice,
     )

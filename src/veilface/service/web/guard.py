@@ -36,10 +36,12 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         start, state = time.perf_counter(), scope.setdefault("state", {})
-        status, received = 500, 0
+        status, received, arrived = 500, 0, False
 
         async def bounded() -> Message:
-            nonlocal received
+            nonlocal received, arrived
+            if arrived:  # A long response waits here to hear of a disconnection.
+                return await receive()
             limit = state.get("max_body", SMALL_BODY)
             if max(received, _declared_length(scope)) <= limit:
                 try:
@@ -49,6 +51,7 @@ class Guard:
                     slow = f"the request took over {BODY_SECONDS} s to arrive"
                     raise RequestError(408, "too_slow", slow) from None
                 if (received := received + len(message.get("body", b""))) <= limit:
+                    arrived = not message.get("more_body")
                     return message
             raise RequestError(413, "too_large", f"this request may have at most {limit:,} bytes")
 

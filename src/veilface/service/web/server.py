@@ -15,6 +15,7 @@ from veilface.core.errors import InvalidInputError, UnavailableError
 from veilface.core.hosts import is_loopback
 from veilface.service.web.addresses import is_https_origin
 from veilface.service.web.app import create_app
+from veilface.service.web.connections import Fair, Impatient
 from veilface.service.web.service import Setup
 
 _CONNECTIONS = 1000  # For each worker.
@@ -71,7 +72,7 @@ class Listener:
             factory=True,
             lifespan="on",
             workers=workers,
-            http="h11",  # Unlike httptools, it limits the size of headers.
+            http=Impatient if self.proxy else Fair,
             ws="none",
             ssl_certfile=self.certificate,
             ssl_keyfile=self.private_key,

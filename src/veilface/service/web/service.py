@@ -80,7 +80,6 @@ class Service:
         by.forget(name)
         if person:
             self._drop(person.id)
-            self.invitations.remove_for({person.name})
 
     def tidy(self) -> list[str]:
         """Apply the retention period, and return whom it erased. Drop what is no longer needed."""
@@ -90,8 +89,9 @@ class Service:
         known = self.subjects.people() | {c.person_id for c in self.invitations.consents()}
         for person_id in known.difference(person.id for person in self.gallery.people(ids=known)):
             self._drop(person_id)
-        invited = (invitation.name for invitation in self.invitations.pending())
-        self.invitations.remove_for({name for name in invited if self.gallery.person(name)})
+        for invitation in self.invitations.pending():
+            if self.gallery.person(invitation.name):
+                self.invitations.remove(invitation.id)
         for part in (self.keys, self.invitations, self.tallies):
             part.sweep()
         return erased

@@ -72,11 +72,15 @@ class _InMemory(MultiPartParser):
 
 @asynccontextmanager
 async def uploaded(
-    request: Request, workload: Workload, station: str, model: type[Chosen]
+    request: Request,
+    workload: Workload,
+    station: str,
+    model: type[Chosen],
+    max_bytes: int | None = None,
 ) -> AsyncIterator[Upload[Chosen]]:
     """Hold a place in the queue while the request is read and worked on."""
     with workload.place(station):
-        request.state.max_body = MAX_BYTES
+        request.state.max_body = max_bytes or MAX_BYTES
         try:
             fields = await _fields(request)
         except ClientDisconnect:
@@ -116,7 +120,7 @@ def _json(body: bytes) -> Iterator[tuple[str, Any]]:
     except (msgspec.DecodeError, UnicodeError) as error:
         raise InvalidInputError(f"the JSON cannot be read: {error}") from None
     for name, value in found.items():
-        values = value if isinstance(value, list) else [value]
+        values = value if isinstance(value, list) and value else [value]  # [] is not "not given".
         yield from ((name, one) for one in values if one is not None)
 
 
@@ -133,7 +137,7 @@ def _sort_out(
         if isinstance(value, str) and len(value) > _MAX_TEXT:
             raise InvalidInputError(f"an option may have at most {_MAX_TEXT} characters")
         if field and get_origin(field.annotation) is list:
-            options.setdefault(name, []).append(value)
+            options.setdefault(name, []).extend([] if value == [] else [value])
         elif options.setdefault(name, value) != value:
             raise InvalidInputError(f"{name[:80]} is given twice")
     chosen = model.model_validate(options)

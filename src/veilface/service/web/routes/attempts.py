@@ -16,6 +16,7 @@ from veilface.service.web.uploads import Options, described, uploaded
 from veilface.vision.liveness import Pose
 
 router = APIRouter(prefix="/v1", tags=["Attempts"])
+FRAME_BYTES = 4_000_000
 
 
 class Identifying(Options):
@@ -83,15 +84,16 @@ async def identify(request: Request, caller: Authenticator, service: TheService)
 
 @router.post("/challenges")
 def begin_challenge(
-    request: Request, caller: Kiosk, service: TheService, asked: Beginning
+    request: Request, caller: Kiosk, service: TheService, asked: Beginning | None = None
 ) -> Progress:
     """Start the head-turn challenge, which earns a grant."""
-    visit = service.keys.visit(caller.key)
+    asked, visit = asked or Beginning.model_validate({}), service.keys.visit(caller.key)
     answer = service.signin.begin(
         caller.key.name,
         resource=caller.resource(asked.resource),
         name=visit.name if visit else asked.name,
         key=service.key(None if asked.key is None else Key.decode(asked.key)),
+        holder=caller.key.id,
     )
     return _progress(request, caller, service, answer)
 
@@ -99,10 +101,13 @@ def begin_challenge(
 @router.post("/challenges/frames", openapi_extra=described(Advancing, key=False))
 async def send_frame(request: Request, caller: Kiosk, service: TheService) -> Progress:
     """Send the camera's newest frame, not mirrored, at least 3 times a second."""
-    async with uploaded(request, service.workload, caller.key.name, Advancing) as upload:
+    async with uploaded(
+        request, service.workload, caller.key.name, Advancing, FRAME_BYTES
+    ) as upload:
 
         def work() -> Progress:
-            answer = service.signin.advance(caller.key.name, upload.options.token, upload.photo)
+            station, token = caller.key.name, upload.options.token
+            answer = service.signin.advance(station, token, upload.photo, holder=caller.key.id)
             return _progress(request, caller, service, answer)
 
         return await service.workload.run(work)
@@ -111,7 +116,7 @@ async def send_frame(request: Request, caller: Kiosk, service: TheService) -> Pr
 @router.post("/scans", openapi_extra=described(Options, key=False))
 async def scan_key(request: Request, caller: Kiosk, service: TheService) -> Scanned:
     """Read a personal key's QR code in a frame. The key is null if there is none."""
-    async with uploaded(request, service.workload, caller.key.name, Options) as upload:
+    async with uploaded(request, service.workload, caller.key.name, Options, FRAME_BYTES) as upload:
         frame = upload.photo.getvalue()
         try:
             return Scanned((await service.workload.run(key_in, frame)).encode())

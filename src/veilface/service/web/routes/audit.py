@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from datetime import datetime
@@ -19,6 +20,7 @@ from veilface.service.web.uploads import Options
 
 router = APIRouter(prefix="/v1", tags=["Audit"])
 _PAGE = 1000
+_FORMULA = re.compile("(?:^|(?<=;))(?= *[=+\\-@\uff1d\uff0b\uff0d\uff20])")  # `;` may end a cell.
 _COLUMNS = attrgetter(*(field.name for field in fields(AuditEntry)))
 
 
@@ -77,4 +79,4 @@ def _csv_pages(gallery: Gallery, filters: Filters, page: list[AuditEntry]) -> It
 def cell(value: object) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
     text = value.isoformat() if isinstance(value, datetime) else "" if value is None else str(value)
-    return f"'{text}" if text.startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
+    return _FORMULA.sub("'", text)

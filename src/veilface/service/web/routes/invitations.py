@@ -96,21 +96,21 @@ def invite(request: Request, caller: Enroller, service: TheService, asked: Invit
         raise InvalidInputError("this gallery's method takes no personal keys")
     caller.gallery.note("invitation", "made")
     invitation, secret = service.invitations.add(
-        name, allow, asked.days, personal_key=asked.personal_key
+        name, allow, asked.days, caller.maker, personal_key=asked.personal_key
     )
     return Invited(invitation, f"{address(request, service)}/enrol#{secret}")
 
 
 @router.get("/invitations")
-def list_invitations(_: Enroller, service: TheService) -> list[Invitation]:
-    """Those that are still open."""
-    return service.invitations.pending()
+def list_invitations(caller: Enroller, service: TheService) -> list[Invitation]:
+    """Those that are still open. An enrol key sees only its own."""
+    return service.invitations.made_by(caller.maker)
 
 
 @router.delete("/invitations/{id}", status_code=204)
 def cancel_invitation(caller: Enroller, service: TheService, id: str) -> None:
     """Its link stops working."""
-    if not service.invitations.remove(id):
+    if not service.invitations.remove(id, caller.maker):
         raise RequestError(404, "not_found", "there is no such invitation")
     caller.gallery.note("invitation", "cancelled")
 
@@ -129,8 +129,14 @@ async def accept_invitation(request: Request, invitation: Invitee, service: TheS
     """Consent, and enrol. The key is the link's secret."""
     async with uploaded(request, service.workload, STATION, Accepting) as upload:
         key = Key() if invitation.personal_key else None
-        agreed = upload.options.consent
-        secret = await service.workload.run(_enrol, service, invitation, agreed, upload.photos, key)
+
+        def work() -> str:
+            with service.invitations.taken(invitation) as free:
+                if not free:
+                    raise RequestError(401, "unauthenticated", _SPENT)
+                return _enrol(service, invitation, upload.options.consent, upload.photos, key)
+
+        secret = await service.workload.run(work)
     png = base64.b64encode(qr_png(key)).decode() if key else None
     return Receipt(invitation.name, f"{address(request, service)}/consent#{secret}", png)
 

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
+from veilface.core.errors import DuplicateFaceError
 from veilface.core.records import Enrolment, Person
 from veilface.service.web.access import Admin, Enroller, TheService
 from veilface.service.web.problems import RequestError
@@ -20,7 +21,7 @@ router = APIRouter(prefix="/v1", tags=["People"])
 class Enrolling(Options):
     name: str
     allow: list[str] = Field([], description="Resources at which they are allowed.")
-    add: bool = Field(False, description="Add a template to somebody who is enrolled.")
+    add: bool = Field(False, description="Give a person a further template. Admins only.")
     replace: bool = Field(False, description="Replace their templates. Admins only.")
     twin: bool = Field(False, description="Even if the face matches another name. Admins only.")
     new_look: bool = Field(False, description="Add a face that fails as them. Admins only.")
@@ -63,14 +64,25 @@ async def enroll(request: Request, caller: Enroller, service: TheService) -> Enr
     async with uploaded(request, service.workload, caller.key.name, Enrolling) as upload:
         asked = upload.options
         caller.resources(asked.allow)
-        if caller.key.role is not Role.ADMIN and (asked.replace or asked.twin or asked.new_look):
-            raise RequestError(403, "forbidden", "replace, twin and new_look need the role admin")
+        admin = caller.key.role is Role.ADMIN
+        # By blends of two faces, each close to the last, `add` could put anybody's face on a name.
+        if not admin and (asked.add or asked.replace or asked.twin or asked.new_look):
+            raise RequestError(
+                403, "forbidden", "add, replace, twin and new_look need the role admin"
+            )
 
         def work() -> Enrolment:
             if asked.allow:
                 _refuse_subject(service, caller.gallery.person(asked.name))
             key = service.key(upload.key())
-            return caller.gallery.enroll(photos=upload.photos, key=key, **asked.model_dump())
+            try:
+                done = caller.gallery.enroll(photos=upload.photos, key=key, **asked.model_dump())
+            except DuplicateFaceError:
+                if admin:
+                    raise
+                raise DuplicateFaceError("this face is enrolled already; ask an admin") from None
+            service.invitations.remove_for(done.name)
+            return done
 
         return await service.workload.run(work)
 

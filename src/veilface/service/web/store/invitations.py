@@ -1,13 +1,15 @@
 """Invitations to enrol oneself, and the consent that each one ends in."""
 
 import time
-from collections.abc import Container
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
 
+from veilface.core.errors import AlreadyEnrolledError
 from veilface.service.web.store.tables import (
     Store,
     consents,
@@ -16,6 +18,8 @@ from veilface.service.web.store.tables import (
     new_id,
     new_secret,
 )
+
+_TAKEN_SECONDS = 120  # In case its process dies.
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,20 +43,26 @@ class Invitations:
         self._store = store
 
     def add(
-        self, name: str, allow: tuple[str, ...], days: int, *, personal_key: bool
+        self, name: str, allow: tuple[str, ...], days: int, maker: str | None, *, personal_key: bool
     ) -> tuple[Invitation, str]:
-        """Return it with its secret. It replaces any earlier one for that name."""
-        self.remove_for({name})
-        row, secret = new_id(), new_secret()
+        """Return it with its secret. It replaces an earlier one that this maker could cancel."""
+        row, secret, about = new_id(), new_secret(), self._store.about(name)
         insert = invitations.insert().values(
             id=row,
             digest=self._store.digest(secret),
             sealed=self._store.seal(name, row),
+            about=about,
+            maker=maker,
             allow=allow,
             personal_key=personal_key,
             expires=time.time() + days * 86400,
         )
         with self._store.transaction(durable=True) as connection:
+            earlier = invitations.c.about == about
+            replaceable = _of(maker) | (invitations.c.expires <= time.time())
+            connection.execute(sa.delete(invitations).where(earlier, replaceable))
+            if connection.scalar(sa.select(invitations.c.id).where(earlier)):
+                raise AlreadyEnrolledError(f"another key has invited {name}")
             return self._open(connection.execute(insert.returning(invitations)).one()), secret
 
     def find(self, secret: str) -> Invitation | None:
@@ -64,14 +74,30 @@ class Invitations:
             rows = connection.execute(live.order_by(invitations.c.expires)).all()
         return [self._open(row) for row in rows]
 
-    def remove(self, invitation_id: str) -> bool:
-        with self._store.transaction(durable=True) as connection:
-            return _remove(connection, invitation_id)
+    def made_by(self, maker: str | None) -> list[Invitation]:
+        return self.pending(_of(maker))
 
-    def remove_for(self, names: Container[str]) -> None:
-        for invitation in self.pending():
-            if invitation.name in names:
-                self.remove(invitation.id)
+    def remove(self, invitation_id: str, maker: str | None = None) -> bool:
+        with self._store.transaction(durable=True) as connection:
+            return _remove(connection, invitation_id, maker)
+
+    def remove_for(self, name: str) -> None:
+        for invitation in self.pending(invitations.c.about == self._store.about(name)):
+            self.remove(invitation.id)
+
+    @contextmanager
+    def taken(self, invitation: Invitation) -> Iterator[bool]:
+        """Yield whether it was free. One enrolment at a time, or a link could test many faces."""
+        this, now = sa.update(invitations).where(invitations.c.id == invitation.id), time.time()
+        with self._store.transaction() as connection:
+            take = this.where(invitations.c.taken < now - _TAKEN_SECONDS).values(taken=now)
+            free = connection.execute(take).rowcount > 0
+        try:
+            yield free
+        finally:
+            if free:
+                with self._store.transaction() as connection:
+                    connection.execute(this.values(taken=0))
 
     def conclude(self, invitation: Invitation, person_id: str, wording: str) -> str | None:
         """Swap it for a consent. Return the secret that withdraws that, unless it was cancelled."""
@@ -109,6 +135,11 @@ class Invitations:
         return Invitation(row.id, name, tuple(row.allow), row.personal_key, moment(row.expires))
 
 
-def _remove(connection: sa.Connection, invitation_id: str) -> bool:
-    gone = connection.execute(sa.delete(invitations).where(invitations.c.id == invitation_id))
-    return gone.rowcount > 0
+def _of(maker: str | None) -> sa.ColumnElement[bool]:
+    """An admin, who is no maker, has the say over all of them."""
+    return sa.true() if maker is None else invitations.c.maker == maker
+
+
+def _remove(connection: sa.Connection, invitation_id: str, maker: str | None = None) -> bool:
+    gone = sa.delete(invitations).where(invitations.c.id == invitation_id, _of(maker))
+    return connection.execute(gone).rowcount > 0

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from veilface.core.errors import InvalidInputError
 from veilface.core.names import clean_name, clean_resources
 from veilface.gallery import Gallery
-from veilface.service.web.store.tables import Store, keys, moment, new_id, new_secret
+from veilface.service.web.store.tables import Store, invitations, keys, moment, new_id, new_secret
 
 LINK_SECONDS = 3600
 CONSOLE_SECONDS = 12 * 3600
@@ -110,6 +110,7 @@ class Keys:
             name=parent.name,
             resources=[resource],
             parent=parent.id,
+            about=visit.name and self._store.about(visit.name),
             sealed=self._store.seal(json.dumps(visit), row),
         )
 
@@ -151,6 +152,7 @@ class Keys:
     def remove(self, key_id: str) -> ApiKey | None:
         with self._store.transaction(durable=True) as connection:
             connection.execute(sa.delete(keys).where(keys.c.parent == key_id))
+            connection.execute(sa.delete(invitations).where(invitations.c.maker == key_id))
             gone = sa.delete(keys).where(keys.c.id == key_id).returning(keys)
             row = connection.execute(gone).first()
         return _key(row) if row else None

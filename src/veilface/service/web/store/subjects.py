@@ -25,7 +25,12 @@ class Subjects:
     def add_name(self, owner: str, name: str) -> None:
         row = new_id()
         self._write(
-            subjects.insert().values(id=row, owner=owner, sealed=self._store.seal(name, row))
+            subjects.insert().values(
+                id=row,
+                owner=owner,
+                about=self._store.about(name),
+                sealed=self._store.seal(name, row),
+            )
         )
 
     def remove_name(self, owner: str, name: str) -> None:

@@ -24,6 +24,7 @@ keys = Table(
     Column("expires", Float, index=True),
     Column("unclaimed", Boolean, nullable=False, default=False),
     Column("parent", String),
+    Column("about", LargeBinary),
     Column("sealed", LargeBinary),
 )
 invitations = Table(
@@ -32,6 +33,9 @@ invitations = Table(
     Column("id", String, primary_key=True),
     Column("digest", LargeBinary, nullable=False, unique=True),
     Column("sealed", LargeBinary, nullable=False),
+    Column("about", LargeBinary, nullable=False, unique=True),
+    Column("maker", String),  # The id of the enrol key that made it, unless an admin did.
+    Column("taken", Float, nullable=False, default=0),  # When an enrolment by it last began.
     Column("allow", JSON, nullable=False),
     Column("personal_key", Boolean, nullable=False),
     Column("expires", Float, nullable=False),
@@ -50,6 +54,7 @@ subjects = Table(
     Column("id", String, primary_key=True),
     Column("owner", String, nullable=False, index=True),
     Column("person", String, unique=True),
+    Column("about", LargeBinary),
     Column("sealed", LargeBinary),
 )
 preferences = Table(
@@ -77,6 +82,7 @@ class Store:
     def __init__(self, gallery: Gallery) -> None:
         companion = gallery.companion("web", _schema)
         self._database, self._key = companion.database, companion.key
+        self.about = companion.about
         self._digests = self._key.derive("digests")
 
     def transaction(self, *, durable: bool = False) -> AbstractContextManager[sa.Connection]:

@@ -4,6 +4,7 @@ import { $, el, fill, pause, sentence } from "./dom.js";
 
 const FRAME_MS = 100;
 const SCAN_MS = 30_000;
+const RETRY_MS = 30_000;
 const RESULT_MS = 8000;
 const REFUSALS = {
   no_match: "Not recognised",
@@ -92,6 +93,7 @@ async function attempt(withKey) {
 
 function stop(error) {
   camera?.close();
+  if (error.status !== 401) setTimeout(() => location.reload(), RETRY_MS);
   if (error.status !== 401) show("stopped", "Sign-in cannot start", sentence(error.message));
   else if (sessionStorage.getItem("visit")) show("stopped", "This page has expired", "Go back, and start again.");
   else show("stopped", "This kiosk is not set up", "In the admin console, choose Keys, then New kiosk, and open its link here. A link works once.");
@@ -101,7 +103,8 @@ async function start() {
   const visit = takeSecret("visit");
   if (visit) sessionStorage.setItem("visit", visit);
   else if (location.hash) sessionStorage.removeItem("visit");
-  await openLink("kiosk");
+  // A kiosk may start on its spent link for ever.
+  await openLink("kiosk").catch((error) => localStorage.getItem("kiosk") || Promise.reject(error));
   api = client(sessionStorage.getItem("visit") ?? localStorage.getItem("kiosk"));
   const { resources, role } = await api("GET", "key");
   fill(form.elements.resource, resources.map((resource) => new Option(resource, resource)));

@@ -1,6 +1,6 @@
 import { ask, counted, el, fill, when } from "../dom.js";
 import { invite } from "./invitations.js";
-import { allowField, button, confirmed, field, heading, listed, nameField, table, tag, toast } from "./widgets.js";
+import { allowField, button, check, confirmed, field, heading, listed, nameField, table, tag, toast } from "./widgets.js";
 
 const PAGE = 50;
 
@@ -34,9 +34,12 @@ export async function people(api) {
       nameField({ value: name ?? "", readOnly: Boolean(name) }),
       field("Photos", { name: "photos", type: "file", accept: "image/*,.heic", multiple: true, required: true }, "Three work better than one. Get their consent first."),
       !name && allowField(),
+      name && check("They look very different now", "new_look", "Add it even if it does not pass as them."),
+      check("They have a twin who is enrolled", "twin", "Each will be able to pass as the other."),
     ];
     const submit = (form) => {
       const fields = name ? [["add", true]] : listed(form.allow.value).map((resource) => ["allow", resource]);
+      fields.push(...["new_look", "twin"].filter((option) => form[option]?.checked).map((option) => [option, true]));
       return api("POST", "people", { photos: form.photos.files, fields: [["name", form.name.value], ...fields] });
     };
     const done = await ask({ title: name ? "Add a look" : "Enrol from photos", body, action: "Enrol", submit });
