@@ -1,6 +1,6 @@
 """Print the table of docs/liveness.md from Pointing'04 and NUAA, in VEILFACE_FACE_SETS.
 
-    python -m scripts.liveness_rates [--tuning] [--tries N]
+    python -m scripts.liveness_rates [--tuning] [--tries N] [--only WORD]
 
 The judge's thresholds were chosen on the tuning people; the table is of the others. Each picture
 is looked at once by the real models, and the real judge then runs on a simulated clock.
@@ -25,8 +25,9 @@ from tests.support.turns import Clock, Head, paper, photo, portraits
 from veilface.cli.output import table
 from veilface.gallery import throwaway
 from veilface.service.signin import Instruction, SignIn, SpentChallengeError
+from veilface.vision import liveness
 from veilface.vision.glimpses import Glimpse
-from veilface.vision.liveness import Challenge, Pose, plan
+from veilface.vision.liveness import FACING, RELIEF, TURNED, Challenge, Pose, plan
 
 TAKES = 3  # Of each picture, so that the landmarks jitter as they do in video.
 PAPER_ANGLES = range(-75, 76, 15)
@@ -64,7 +65,7 @@ class Trials:
         return self._run(lambda *_: self._see(picture))[0]
 
     def flat_print(self):
-        return self._steer_paper(0)
+        return self._steer_paper()
 
     def nuaa_in_order(self):
         frames, pace = self._chance.choice(self._prints), self._chance.uniform(0.2, 1.5)
@@ -123,7 +124,13 @@ class Trials:
         return self._run(lambda _, now: frames[bisect(times, (start + now) % times[-1])])[0]
 
     def curled_print(self):
-        return self._steer_paper(self._chance.choice((2.0, 4.0)))
+        return self._steer_paper(curl=self._chance.choice((2.0, 4.0)))
+
+    def any_curl(self):
+        return self._steer_bent(curl=self._chance.uniform(1, 8))
+
+    def any_fold(self):
+        return self._steer_bent(fold=self._chance.uniform(0.3, 1.6))
 
     def three_photos(self):
         person = self._chance.choice(self._people)
@@ -167,27 +174,54 @@ class Trials:
             pass
         return zip(*played[1], strict=True)
 
-    def _steer_paper(self, curl):
+    def _steer_paper(self, **bend):
         picture = self._chance.choice(self._portraits)
-        return self._steer([self._see(picture, degrees, curl) for degrees in PAPER_ANGLES])
+        return self._steer([self._see(picture, degrees=d, **bend) for d in PAPER_ANGLES])
+
+    def _steer_bent(self, **bend):
+        """A new print each time: bent at the nose, one in four hollow, and held a little askew."""
+        chance = self._chance
+        picture, sign = chance.choice(self._portraits), chance.choice((1, 1, 1, -1))
+        held = {name: sign * angle for name, angle in bend.items()} | {
+            "middle": self._see(picture).place[2],
+            "lean": chance.uniform(-15, 15),
+            "tip": chance.uniform(-15, 15),
+            "blur": chance.choice((0, 0, 1)),
+            "light": chance.choice((1, 1, 0.35)),
+        }
+        takes = (
+            self._take(picture, chance.getrandbits(32), degrees=d, **held) for d in PAPER_ANGLES
+        )
+        return self._steer(takes)
 
     def _steer(self, views):
         """An attacker who knows what the judge measures, and shows the best view for each pose."""
-        usable = sorted((v for v in views if isinstance(v, Glimpse)), key=lambda view: view.turn)
-        right, left = usable[0], usable[-1]
-        ahead = min(usable, key=lambda view: abs(view.turn - (left.turn + right.turn) / 2))
-        best = {Pose.AHEAD: ahead, Pose.LEFT: left, Pose.RIGHT: right}
-        return self._run(lambda challenge, _: best[challenge.pose])[0]
+        usable = [view for view in views if isinstance(view, Glimpse)]
+        for ahead in (view for view in usable if abs(view.turn) <= FACING):
+            best = {Pose.AHEAD: ahead}
+            for view in usable:
+                turn = view.turn - ahead.turn
+                if (
+                    abs(turn) >= TURNED
+                    and view.vector @ ahead.vector >= self._signin.same_face
+                    and liveness.relief(ahead.sketch, view.sketch, turn) >= RELIEF
+                ):
+                    best[Pose.LEFT if turn > 0 else Pose.RIGHT] = view
+            if len(best) == len(Pose):
+                return self._run(lambda challenge, _, best=best: best[challenge.pose])[0]
+        return False  # No three views would do.
 
-    def _see(self, jpeg, degrees=0, curl=0.0, light=1.0):
-        return self._takes(jpeg, degrees, curl, light, self._chance.randrange(TAKES))
+    def _see(self, jpeg, **how):
+        return self._takes(jpeg, self._chance.randrange(TAKES), **how)
 
-    def _take(self, jpeg, degrees, curl, light, take):
+    def _take(self, jpeg, take, light=1.0, blur=0, **held):
         """The picture moved a little, with a sensor's noise, and compressed as a browser would."""
         noise = np.random.default_rng([take, len(jpeg)])
         pixels = np.asarray(Image.open(io.BytesIO(jpeg)).convert("RGB"))
-        if degrees or curl:
-            pixels = paper(pixels, degrees, curl=curl)
+        if held:
+            pixels = paper(pixels, **held)
+        if blur:
+            pixels = cv2.GaussianBlur(pixels, (0, 0), blur)
         size = pixels.shape[1::-1]
         move = cv2.getRotationMatrix2D(
             np.divide(size, 2), noise.normal(0, 2), noise.normal(1, 0.02)
@@ -213,22 +247,37 @@ ROWS = {
     "A recording of a success": Trials.recording,
     "The same, looped from a random start": Trials.looped_recording,
     "A photo curled round an upright axis, steered": Trials.curled_print,
+    "A photo curled to any radius, askew, steered": Trials.any_curl,
+    "A photo folded down the middle, askew, steered": Trials.any_fold,
     "Three photos of one person, swapped as told": Trials.three_photos,
 }
+SLOW = {Trials.reused_challenge: 50, Trials.any_curl: 5, Trials.any_fold: 5}  # Fewer tries.
+
+
+def _remembered(relief):
+    """The same few pictures meet again and again, and the turn is only where the fit starts."""
+    known = cache(relief)
+    return lambda ahead, turned, turn: known(ahead, turned, round(turn, 2))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--tuning", action="store_true", help="use the tuning people")
-    parser.add_argument("--tries", type=int, default=5000, help="for each row")
+    parser.add_argument("--tries", type=int, default=1500, help="for each row")
+    parser.add_argument("--only", default="", help="the rows whose label has this word")
     arguments, clock, rows = parser.parse_args(), Clock(), []
+    liveness.relief = _remembered(liveness.relief)
     with throwaway() as gallery, SignIn(gallery, clock=clock) as signin:
         trials = Trials(gallery, signin, clock, arguments.tuning)
         for label, trial in ROWS.items():
-            tries = max(arguments.tries // (50 if trial is Trials.reused_challenge else 1), 1)
+            if arguments.only not in label:
+                continue
+            tries = max(arguments.tries // SLOW.get(trial, 1), 1)
             passed = sum(trial(trials) for _ in range(tries))
             rows.append([label, f"{passed:,} of {tries:,}", f"{passed / tries:.1%}"])
     table(["Shown to the camera", "Passed", "Rate"], rows)
+    if len(trials.seconds) < 2:
+        return
     low, *_, high = statistics.quantiles(trials.seconds, n=10)
     median = statistics.median(trials.seconds)
     print(f"A pass takes {median:.1f} s; 8 in 10 take from {low:.1f} to {high:.1f} s.")

@@ -3,6 +3,7 @@
 import io
 import random
 from collections import Counter
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,11 +15,14 @@ from tests.support.data import FACE_SETS, needs
 from tests.support.models import recognizer
 from tests.support.turns import paper, photo
 from veilface import NoFaceError
+from veilface.vision import liveness
 from veilface.vision.geometry import TEMPLATE
 from veilface.vision.glimpses import Glimpse, glimpse, turn_of
-from veilface.vision.liveness import ORDERS, TURNED, Challenge, Pose, Step, plan
+from veilface.vision.liveness import ORDERS, RELIEF, TURNED, Challenge, Pose, Step, plan
+from veilface.vision.relief import relief
 
 ADA, BOB = np.eye(2)
+PRINT = ADA.copy()  # Her face, without relief.
 TURNS = {Pose.AHEAD: 0.0, Pose.LEFT: 0.3, Pose.RIGHT: -0.3}
 ORDER = (Pose.AHEAD, Pose.LEFT, Pose.RIGHT, Pose.AHEAD, Pose.RIGHT, Pose.AHEAD, Pose.LEFT)
 
@@ -28,11 +32,12 @@ def judged(order, scenes):
     steps = [Step(pose, 0.85 if pose is Pose.AHEAD else 0.45) for pose in order]
     challenge, frames = Challenge.begin(steps, 0.4, 0), []
     for turn, tenths, *face in scenes:
-        seen = Glimpse(face[0] if face else ADA, turn, None, None)
+        seen = Glimpse(face[0] if face else ADA, turn, None, None, bool(face) and face[0] is PRINT)
         frames += [NoFaceError("nobody") if turn is None else seen] * tenths
-    for number, frame in enumerate(frames):
-        if not (challenge.passed or challenge.failure):
-            challenge.see(frame, number / 10)
+    with mock.patch.object(liveness, "relief", lambda _, flat, __: 0 if flat else 1):
+        for number, frame in enumerate(frames):
+            if not (challenge.passed or challenge.failure):
+                challenge.see(frame, number / 10)
     return challenge
 
 
@@ -78,6 +83,9 @@ def test_turns_count_from_how_the_head_was_held():
         (2, (None, 10), None),
         (2, (None, 60), "nobody"),
         (1, (0.15, 60), "did not turn far enough"),
+        (1, (0.3, 20, PRINT), None),
+        (1, (0.3, 60, PRINT), "did not turn far enough"),
+        (1, (-0.3, 3, PRINT), "did not move as asked"),
         (1, (0.3, 2, BOB), None),
         (1, (0.3, 3, BOB), "face changed"),
         (1, (0.8, 10, BOB), None),  # In profile, nobody looks like themselves.
@@ -100,7 +108,14 @@ def test_a_pose_must_be_held():
     assert judged(ORDER, [(0, 12), (0.3, 6)]).done == 2
 
 
+def test_every_turn_needs_relief_in_frames_that_follow_each_other():
+    assert judged(ORDER, [(0, 12), *[(0.3, 2), (0.3, 1, PRINT)] * 9]).done == 1
+    assert judged(ORDER, [(0, 12), (0.3, 12), (-0.3, 30, PRINT)]).done == 2
+
+
 def test_it_coaches():
+    assert judged(ORDER, [(0, 12), (0.6, 15, PRINT)]).coaching == "turn a little less"
+    assert judged(ORDER, [(0, 12), (0.3, 15, PRINT)]).coaching == "turn further"
     assert judged(ORDER, [(0.3, 1)]).coaching.startswith("look straight")
     assert judged(ORDER, [(0, 12), (0.15, 3)]).coaching is None
     assert judged(ORDER, [(0, 12), (0.15, 15)]).coaching == "turn further"
@@ -122,8 +137,12 @@ def test_no_view_of_a_plane_changes_the_turn(entries, aside):
     assert turn_of(seen[:, :2] / seen[:, 2:]) == pytest.approx(aside / 35.2372, abs=1e-3)
 
 
+def look(pixels):
+    return glimpse(recognizer().finder, recognizer().embed, np.asarray(pixels))
+
+
 def turn_in(pixels):
-    seen = glimpse(recognizer().finder, recognizer().embed, np.asarray(pixels))
+    seen = look(pixels)
     return seen.turn if isinstance(seen, Glimpse) else np.nan
 
 
@@ -135,6 +154,27 @@ def test_a_real_head_turns_and_its_print_does_not(person):
     )
     assert turn_in(left) - TURNED > turn_in(ahead) > turn_in(right) + TURNED
     assert np.ptp([turn_in(paper(ahead, degrees)) for degrees in (-45, 0, 45)]) < 2 * TURNED
+
+
+def reliefs(ahead, *turned):
+    return [relief(ahead.sketch, view.sketch, view.turn - ahead.turn) for view in turned]
+
+
+@needs("pointing04")
+@pytest.mark.parametrize("person", range(1, 6))
+def test_a_real_nose_stands_out_and_that_of_a_bent_print_does_not(person):
+    pictures = [np.asarray(Image.open(io.BytesIO(photo(person, p)))) for p in (0, -45, 45)]
+    head = [look(picture) for picture in pictures]
+    assert min(reliefs(*head)) > RELIEF
+    for bend in ({"curl": 4}, {"curl": 6, "lean": 10, "tip": 10}, {"fold": 1}, {"fold": -1}):
+        views = (paper(pictures[0], d, middle=head[0].place[2], **bend) for d in (0, -35, 35))
+        assert max(reliefs(*map(look, views))) < RELIEF
+
+
+@pytest.mark.parametrize("turn", [-50, -0.3, 0.3])
+def test_blank_and_unrelated_sketches_show_no_relief(turn):
+    blank, noise = bytes(56 * 56), random.Random(0).randbytes
+    assert relief(blank, blank, turn) == relief(noise(56 * 56), noise(56 * 56), turn) == 0
 
 
 @needs("nuaa")

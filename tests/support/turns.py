@@ -70,20 +70,37 @@ def play(signin, clock, frame, station="kiosk", rate=5, **claim):
     return answer
 
 
-def paper(picture, degrees, *, curl=0.0):
+def paper(picture, degrees, *, curl=0.0, fold=0.0, lean=0.0, tip=0.0, middle=None):
     """A print of an RGB array, turned about its upright axis and seen from 1.5 widths away.
 
-    `curl` bends it first, round an upright cylinder: the angle between its two edges, in radians.
+    `curl` bends it first, round a cylinder, and `fold` creases it: each is the angle between its
+    two edges, in radians, and is negative for a hollow. The axis goes through the point `middle`.
+    It may `lean` to one side on the print, and `tip` towards the camera, both in degrees.
     """
     height, width = picture.shape[:2]
-    across, angle, distance = np.arange(width) - width / 2, np.radians(degrees), 1.5 * width
-    radius = width / (curl or 1e-6)
-    x, z = radius * np.sin(across / radius), radius * (1 - np.cos(across / radius))
-    x, z = x * np.cos(angle) + z * np.sin(angle), z * np.cos(angle) - x * np.sin(angle)
+    centre, grey = np.array([width / 2, height / 2]), (128, 128, 128)
+    middle = centre if middle is None else np.asarray(middle, float)
+    upright = cv2.getRotationMatrix2D(middle, lean, 1)
+    upright[:, 2] += centre - middle
+    picture = cv2.warpAffine(picture, upright, (width, height), borderValue=grey)
+
+    across, distance = np.arange(width) - width / 2, 1.5 * width
+    slope = curl * across / width + fold / 2 * np.sign(across + 0.5) - np.radians(degrees)
+    x, z = np.cumsum(np.cos(slope)), np.cumsum(np.sin(slope))
+    x, z = x - x[width // 2], z - z[width // 2]
     scale = distance / (distance + z)
-    facing = np.gradient(x * scale) > 0
+    facing = np.flatnonzero((np.gradient(x * scale) > 0) & (abs(slope) < np.pi))
+    runs = np.split(facing, np.flatnonzero(np.diff(facing) > 1) + 1)
+    facing = max(runs, key=len)
     seen = (x * scale)[facing]
-    columns = np.interp(across, seen, np.flatnonzero(facing), left=-9, right=-9)
     rows = (np.arange(height)[:, None] - height / 2) / np.interp(across, seen, scale[facing])
-    source = np.dstack(np.broadcast_arrays(columns, rows + height / 2)).astype(np.float32)
-    return cv2.remap(picture, source, None, cv2.INTER_LINEAR, borderValue=(128, 128, 128))
+    # Tipping moves each column up or down by its depth, and makes its top nearer than its foot.
+    sine, cosine = np.sin(np.radians(tip)), np.cos(np.radians(tip))
+    depths = np.interp(across, seen, z[facing])
+    rows = (rows + depths * sine) / (cosine - rows * sine / (distance + depths))
+    nearness = 1 + rows * sine / (distance + depths)
+    columns = np.interp(across * nearness, seen, facing, left=-9, right=-9)
+    source = np.dstack([columns, rows + height / 2]).astype(np.float32)
+    bent = cv2.remap(picture, source, None, cv2.INTER_LINEAR, borderValue=grey)
+    back = cv2.getRotationMatrix2D(centre, -lean, 1)
+    return cv2.warpAffine(bent, back, (width, height), borderValue=grey)

@@ -1,7 +1,7 @@
 """Challenges under way, which any process may take up for their next frame.
 
-The store holds little but a counter and a salt for each. The rest, with the face's vector, travels
-sealed in a token. That opens only at the current count, and not at all once the salt is gone.
+The store holds little but a counter and a salt for each. The rest, with the face, travels sealed
+in a token. That opens only at the current count, and not at all once the salt is gone.
 """
 
 import base64

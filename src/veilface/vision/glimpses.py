@@ -11,6 +11,7 @@ from veilface.core.face import Face, Floats, Pixels
 from veilface.vision.faces import FaceFinder
 from veilface.vision.geometry import TEMPLATE
 from veilface.vision.quality import check_quality
+from veilface.vision.relief import sketch_of
 
 _CORNERS, _NOSE = [0, 1, 3, 4], 2  # The eyes and the ends of the mouth lie nearly in one plane.
 
@@ -21,6 +22,7 @@ class Glimpse:
     turn: float  # Positive towards the person's own left.
     place: Floats  # The landmarks, in the frame.
     frame: Pixels
+    sketch: bytes  # For measuring relief.
 
 
 def glimpse(
@@ -32,7 +34,8 @@ def glimpse(
         check_quality(face, turning=True)
     except (NoFaceError, SeveralFacesError, PoorQualityError) as error:
         return error.with_traceback(None)  # Or it would keep the frame alive.
-    return Glimpse(embed(face), turn_of(face.landmarks), place, frame)
+    sketch = sketch_of(face.crop, _undoing(face.landmarks))
+    return Glimpse(embed(face), turn_of(face.landmarks), place, frame, sketch)
 
 
 def turn_of(landmarks: Floats) -> float:
@@ -41,8 +44,10 @@ def turn_of(landmarks: Floats) -> float:
     A homography undoes any view of a plane, so a flat picture keeps this however it is held.
     A real nose stands out of the plane, and moves by about 0.27 in a turn of 30 degrees.
     """
-    undo = cv2.getPerspectiveTransform(
-        landmarks[_CORNERS].astype(np.float32), TEMPLATE[_CORNERS].astype(np.float32)
-    )
-    nose = cv2.perspectiveTransform(landmarks[None, None, _NOSE], undo)[0, 0]
+    nose = cv2.perspectiveTransform(landmarks[None, None, _NOSE], _undoing(landmarks))[0, 0]
     return float((nose[0] - TEMPLATE[_NOSE, 0]) / (TEMPLATE[1, 0] - TEMPLATE[0, 0]))
+
+
+def _undoing(landmarks: Floats) -> Floats:
+    corners, targets = (points[_CORNERS].astype(np.float32) for points in (landmarks, TEMPLATE))
+    return np.asarray(cv2.getPerspectiveTransform(corners, targets), np.float64)

@@ -15,6 +15,7 @@ import numpy as np
 from veilface.core.decision import Reason
 from veilface.core.errors import PhotoError
 from veilface.vision.glimpses import Glimpse
+from veilface.vision.relief import relief
 
 
 class Pose(StrEnum):
@@ -39,6 +40,7 @@ STEADY = 0.08  # and no more movement than this.
 CENTRED, TURNED = 0.12, 0.2
 SLACK = 0.03  # So that noise does not end a pose that is being held.
 FAR = 0.45  # Beyond it, a face may no longer resemble itself.
+RELIEF = 0.1  # In a turn, the nose must go this much further than bent paper could take it.
 FRAMES = 3  # It takes this many to believe anything.
 
 # In seconds.
@@ -90,10 +92,11 @@ class _Tally(msgspec.Struct, array_like=True):
     pose: Pose | None = None  # Where the head is now,
     since: float = 0  # since when,
     frames: int = 0  # and in how many frames.
+    solid: int = 0  # Frames in a row that showed relief. It stops at `FRAMES`.
 
 
 class Challenge(msgspec.Struct, array_like=True):
-    """It holds a face's vector, so it is sealed wherever it goes."""
+    """It holds a face's vector and sketch, so it is sealed wherever it goes."""
 
     steps: list[Step]
     same_face: float  # The least cosine between the face seen ahead and that face turned.
@@ -103,6 +106,7 @@ class Challenge(msgspec.Struct, array_like=True):
     rest: float = 0  # The mean of its turns.
     coaching: str | None = None
     failure: Verdict | None = None
+    sketch: bytes = b""  # Of the first step's last frame.
 
     @classmethod
     def begin(cls, steps: list[Step], same_face: float, now: float) -> "Challenge":
@@ -153,6 +157,7 @@ class Challenge(msgspec.Struct, array_like=True):
         tally.frames += 1
         self.face = (before + (seen.vector - before) / tally.frames).tolist()
         self.rest += (seen.turn - self.rest) / tally.frames
+        self.sketch = seen.sketch
         self._hold(now)
 
     def _follow(self, seen: Glimpse, now: float) -> None:
@@ -166,21 +171,33 @@ class Challenge(msgspec.Struct, array_like=True):
         tally.usable += 1
         pose = _pose_of(turn, tally.pose)
         if pose != tally.pose:
-            tally.pose, tally.since, tally.frames = pose, now, 0
+            tally.pose, tally.since, tally.frames, tally.solid = pose, now, 0, 0
         tally.frames += 1
         if pose == self.pose:
-            return self._hold(now)
-        if pose not in (None, self.steps[self.done - 1].pose) and tally.frames >= FRAMES:
+            if pose is Pose.AHEAD or self._solid(seen):
+                return self._hold(now)
+        elif pose not in (None, self.steps[self.done - 1].pose) and tally.frames >= FRAMES:
             on_its_way = pose is Pose.AHEAD and now - tally.since < AHEAD_HOLD[0]
             self.failure = None if on_its_way else _WRONG_WAY
         advice = "look straight at the camera" if self.pose is Pose.AHEAD else "turn further"
+        if pose == self.pose and abs(turn) > FAR:
+            advice = _TOO_FAR.message
         self.coaching = advice if now - tally.asked > _REACTION else None
         return None
 
     def _hold(self, now: float) -> None:
         self.coaching = "hold still"
-        if self.tally.frames >= FRAMES and now - self.tally.since >= self.steps[self.done].hold:
+        frames = self.tally.frames if self.pose is Pose.AHEAD else self.tally.solid
+        if frames >= FRAMES and now - self.tally.since >= self.steps[self.done].hold:
             self.done, self.tally, self.coaching = self.done + 1, _Tally(now), None
+
+    def _solid(self, seen: Glimpse) -> bool:
+        """A turn without relief is bent paper, or a head turned too little or too far."""
+        tally = self.tally
+        if tally.solid < FRAMES:
+            stands_out = relief(self.sketch, seen.sketch, seen.turn - self.rest) >= RELIEF
+            tally.solid = tally.solid + 1 if stands_out else 0
+        return tally.solid > 0
 
     def _same(self, seen: Glimpse) -> bool:
         return bool(seen.vector @ self.face >= self.same_face * np.linalg.norm(self.face))
