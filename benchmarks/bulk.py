@@ -23,7 +23,7 @@ def report(what, photos, words, expected=(0,)):
 
 def run(scratch):
     """LFW has too few photos for the large import, so each person's are listed over again."""
-    lfw = FACE_SETS / "lfw"
+    lfw = FACE_SETS / "lfw" / "images"
     listed = [*(list_folder(lfw) if lfw.is_dir() else list_samples()).people.items()]
     for photos, each in [(500, 5), (50_000, 25)]:
         rows = [
