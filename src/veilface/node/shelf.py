@@ -1,7 +1,7 @@
 """A node's shares in memory, loaded as they are needed."""
 
 import hashlib
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from veilface.node.store import BLOCK, RECORD, ShareStore
 from veilface.vaults.scheme import Scheme, Score
 from veilface.wire.rounds import Array
 
-_SEGMENT = 16 * BLOCK  # Rows this long are scored as fast as one big array, which could not grow.
+_BLOCKS = 32  # To a segment. So many are scored as fast as one big array, which could not grow.
+_SEGMENT = _BLOCKS * BLOCK
 _SPARSE = 32  # Picking out a column costs about as much as scoring this many in place.
 
 
@@ -36,7 +37,8 @@ class _Segment:
 
     @cached_property
     def shares(self) -> Array:
-        return np.zeros((self._scheme.rows, _SEGMENT), self._scheme.dtype)
+        """Block by block, so that a search reads memory in order and sums within the cache."""
+        return np.zeros((_BLOCKS, self._scheme.rows, BLOCK), self._scheme.dtype)
 
     def load(self, store: ShareStore, numbers: set[int]) -> None:
         if not numbers:
@@ -45,7 +47,7 @@ class _Segment:
             start = number * BLOCK % _SEGMENT
             block = store.read(number)
             self.records[start : start + BLOCK] = block.records
-            self.shares[:, start : start + BLOCK] = block.shares
+            self.shares[number % _BLOCKS] = block.shares
         halves = self.records.view(np.uint64)
         self.live = (halves[::2] | halves[1::2]) != 0
         self.count = int(np.count_nonzero(self.live))
@@ -55,8 +57,12 @@ class _Segment:
 
     def score(self, columns: Slots, weights: Array) -> Array:
         if len(columns) * _SPARSE < self.end:
-            return self._scheme.dot(self.shares[:, columns], weights)
-        return self._scheme.dot(self.shares[:, : self.end], weights)[columns]
+            picked = self.shares[columns // BLOCK, :, columns % BLOCK]
+            return self._scheme.dot(picked.T[None], weights)
+        return self.score_first(self.end, weights)[columns]
+
+    def score_first(self, count: int, weights: Array) -> Array:
+        return self._scheme.dot(self.shares[: -(-count // BLOCK), :, :count], weights)[:count]
 
 
 class Shelf:
@@ -74,7 +80,7 @@ class Shelf:
             segment = self._segments[index]
             segment.stale.add(number)
             if segment.live[start : start + BLOCK].any():  # It may hold an erased share.
-                segment.shares[:, start : start + BLOCK] = 0
+                segment.shares[number % _BLOCKS] = 0
         self.version = version
 
     def everyone(self) -> Candidates:
@@ -82,13 +88,13 @@ class Shelf:
         segments = self._segments
         for segment in segments:
             segment.load(self._store, segment.stale)
-        parts = [segment.shares for segment in segments[:-1]]
-        parts += [segment.shares[:, : segment.end] for segment in segments[-1:]]
+        parts = [(segment, _SEGMENT) for segment in segments[:-1]]
+        parts += [(segment, segment.end) for segment in segments[-1:] if segment.end]
         return Candidates(
             sum(segment.count for segment in segments),
             hashlib.sha256(b"".join([b"all", *(segment.digest for segment in segments)])).digest(),
             lambda weights: self._joined(
-                on_all_cores(partial(self._store.scheme.dot, weights=weights), parts)
+                on_all_cores(lambda part: part[0].score_first(part[1], weights), parts)
             ),
         )
 

@@ -43,7 +43,8 @@ class Scheme(Protocol):
     def split(self, vectors: Array, nodes: int) -> list[bytes]:
         """The edge's step: what each node of the quorum gets of quantised vectors."""
 
-    def dot(self, columns: Array, weights: Array) -> Array: ...
+    def dot(self, blocks: Array, weights: Array) -> Array:
+        """One number for each column of (blocks, rows, columns), in order."""
 
     def enrol(self, party: Party, keeper: Keeper, share: bytes, count: int) -> Steps[Array]:
         """Return this node's columns."""

@@ -31,8 +31,8 @@ class KnnScheme:
     def split(self, vectors: Array, nodes: int) -> list[bytes]:
         return [vectors.tobytes(), *[b""] * (nodes - 1)]
 
-    def dot(self, columns: Array, weights: Array) -> Array:
-        return field.product(weights, columns)
+    def dot(self, blocks: Array, weights: Array) -> Array:
+        return np.concatenate([field.product(weights, block) for block in blocks])
 
     def enrol(self, party: Party, keeper: Keeper, share: bytes, count: int) -> Steps[Array]:
         """The nodes settle on one key, the one in use if any is, and the entry node encrypts."""

@@ -104,11 +104,11 @@ def _gates(seat: Seat, level: Level, wires: Array) -> Array:
 
 def bit_planes(lanes: Array, out: Array) -> Array:
     """Write bit k of every lane to row k of `out`."""
-    octets = lanes.view(np.uint8).reshape(len(lanes), lanes.itemsize)
+    shifts = np.arange(0, 8 * lanes.itemsize, 8, dtype=lanes.dtype)[:, None]
     planes = out.view(np.uint8).reshape(lanes.itemsize, 8, -1)
     step = _CACHED_BYTES // 4
     for start in range(0, len(lanes), step):
-        part = octets[start : start + step].T.copy()
-        packed = np.packbits(part[:, None] & _BIT_MASKS, axis=2, bitorder="little")
+        octets = (lanes[start : start + step] >> shifts).astype(np.uint8)
+        packed = np.packbits(octets[:, None] & _BIT_MASKS, axis=2, bitorder="little")
         planes[:, :, start // 8 : (start + step) // 8] = packed
     return out

@@ -18,9 +18,9 @@ from veilface.wire.rounds import Steps, together
 
 
 def dot(shares: Words, weights: Words) -> Words:
-    """Shares of the scores of (d, n) columns. `einsum` is several times faster here than `@`."""
-    scores: Words = np.einsum("ji,j->i", shares, weights)
-    return scores
+    """Shares of the scores of (..., d, n) columns. `einsum` is far faster here than `@`."""
+    scores: Words = np.einsum("...ji,j->...i", shares, weights)
+    return scores.ravel()
 
 
 def match(

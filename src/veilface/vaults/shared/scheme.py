@@ -25,8 +25,8 @@ class SharedScheme:
     def split(self, vectors: Array, nodes: int) -> list[bytes]:
         return intake.split(vectors, nodes)
 
-    def dot(self, columns: Array, weights: Array) -> Array:
-        return matching.dot(columns, weights)
+    def dot(self, blocks: Array, weights: Array) -> Array:
+        return matching.dot(blocks, weights)
 
     def enrol(self, party: Party, keeper: Keeper, share: bytes, count: int) -> Steps[Array]:
         return enrolment.enrol(party, share, count, self.rows)
