@@ -12,6 +12,7 @@ BENCHMARKS = [
     "enrolment",
     "startup",
     "cluster",
+    "sizes",
     "service",
     "watch",
     "cipher",

@@ -1,11 +1,12 @@
 """Commands that take a folder of photos, on all cores, at two sizes."""
 
-import csv
 import itertools
+import shutil
 
 from benchmarks.everything import as_command
 from benchmarks.harness import show
 from tests.support.data import FACE_SETS
+from veilface import Gallery
 from veilface.bulk.folders import list_folder
 from veilface.bulk.samples import list_samples
 
@@ -21,20 +22,24 @@ def report(what, photos, words, expected=(0,)):
     )
 
 
+def copies(folder, listed, photos, each):
+    """LFW has too few photos for the large import, so each person's are copied over again."""
+    for name, person in listed[: photos // each]:
+        (folder / name).mkdir(parents=True)
+        for number, photo in zip(range(each), itertools.cycle(person.photos)):
+            shutil.copyfile(photo, folder / name / f"{number}{photo.suffix}")
+    return len([*folder.glob("*/*")])
+
+
 def run(scratch):
-    """LFW has too few photos for the large import, so each person's are listed over again."""
     lfw = FACE_SETS / "lfw" / "images"
     listed = [*(list_folder(lfw) if lfw.is_dir() else list_samples()).people.items()]
     for photos, each in [(500, 5), (50_000, 25)]:
-        rows = [
-            (name, photo.resolve())
-            for name, person in listed[: photos // each]
-            for photo in itertools.islice(itertools.cycle(person.photos), each)
-        ]
-        with (scratch / "people.csv").open("w") as file:
-            csv.writer(file).writerows([("name", "photo"), *rows])
-        words = ["import", scratch / "people.csv", "--gallery", scratch / str(photos)]
-        report("import", len(rows), words, (0, 1, 2))  # Some of LFW is refused, or unusable.
+        folder, path = scratch / f"to import {photos}", scratch / str(photos)
+        count = copies(folder, listed, photos, each)
+        report("import", count, ["import", folder, "--gallery", path], (0, 1, 2))
+        with Gallery.open(path) as gallery:  # Some of LFW is refused, or unusable.
+            show("  people enrolled", f"{len(gallery.people()):,}", f"of {count // each:,}")
 
     for photos in (200, 2000):
         folder, count = scratch / f"{photos} photos", 0

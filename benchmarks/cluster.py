@@ -1,13 +1,21 @@
 """A cluster of four nodes on loopback, on all cores."""
 
 import os
-import re
 import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.harness import Peer, against, in_turns, random_vectors, seconds, show, webcam_frames
+from benchmarks.harness import (
+    Peer,
+    against,
+    in_turns,
+    megabytes,
+    random_vectors,
+    seconds,
+    show,
+    webcam_frames,
+)
 from tests.support.cluster import PLENTY, running
 from veilface import Gallery, UnavailableError
 from veilface.cluster.membership.charter import PATIENCE_SECONDS
@@ -41,8 +49,7 @@ def processor_seconds(cluster):
 
 def node_megabytes(cluster):
     nodes = [process for name, process in cluster.processes.items() if name != "authority"]
-    statuses = [Path(f"/proc/{node.pid}/status").read_text() for node in nodes]
-    return [int(re.search(r"VmRSS:\s*(\d+)", status)[1]) * 1024 / 1e6 for status in statuses]
+    return [megabytes("VmRSS", node.pid) for node in nodes]
 
 
 def until_served(gallery, probe):

@@ -7,13 +7,14 @@ import statistics
 import subprocess
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.harness import crowded_gallery, random_vectors, seconds
+from benchmarks.harness import crowded_gallery, megabytes, random_vectors, seconds
 from tests.support.command import COMMAND
 from tests.support.data import people
 from tests.support.serving import admin_of, new_key, secret_of, served
@@ -245,9 +246,7 @@ def in_process(pid, work):
     """Seconds, and that process's peak megabytes meanwhile."""
     Path(f"/proc/{pid}/clear_refs").write_text("5")
     taken = seconds(work)
-    return taken, int(
-        re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]
-    ) / 977
+    return taken, megabytes("VmHWM", pid)
 
 
 def as_command(words, expected=(0,)):
@@ -257,8 +256,8 @@ def as_command(words, expected=(0,)):
         start, peak = time.perf_counter(), 0
         process = subprocess.Popen([*COMMAND, *words], stdout=subprocess.DEVNULL, stderr=errors)
         while process.poll() is None:
-            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-            peak = int(found[1]) / 977 if found else peak
+            with suppress(TypeError):  # One that has just ended has no size.
+                peak = megabytes("VmHWM", process.pid)
             time.sleep(0.005)
         errors.seek(0)
         assert process.returncode in expected, (words, errors.read())
