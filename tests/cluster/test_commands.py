@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from tests.support.cluster import eventually
 from tests.support.command import COMMAND, veilface
 from tests.support.data import ROOT, people
 from tests.support.pictures import face
+from tests.support.waiting import eventually
 from veilface.cluster.local import free_addresses
 
 

@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from tests.support.cluster import eventually, running
+from tests.support.cluster import running
 from tests.support.quorum import unit_vectors
+from tests.support.waiting import eventually
 from veilface import Gallery, UnavailableError
 from veilface.cluster.membership.charter import PATIENCE_SECONDS
 from veilface.core.policy import Policy

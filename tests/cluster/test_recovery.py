@@ -10,10 +10,11 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from tests.support.cluster import eventually, running
+from tests.support.cluster import running
 from tests.support.command import COMMAND
 from tests.support.quorum import reconstruct, unit_vectors
 from tests.support.stores import all_bytes
+from tests.support.waiting import eventually
 from veilface import ForbiddenError, Gallery, UnavailableError
 from veilface.cluster import backup
 from veilface.cluster.authority.upkeep import Upkeep

@@ -17,6 +17,8 @@ from paho.mqtt.properties import Properties
 from PIL import Image
 
 from tests.support.pictures import saved
+from tests.support.waiting import eventually
+from veilface.cluster.local import free_addresses
 
 PATIENCE = 40  # Seconds. Only a failing test waits this long.
 NOBODY = saved(Image.new("RGB", (384, 288), "grey"), "JPEG")
@@ -27,16 +29,7 @@ def needs_program(name):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never came to be"
-        time.sleep(0.05)
-    return found
+    return int(next(free_addresses()).rpartition(":")[2])
 
 
 @contextmanager
@@ -104,7 +97,7 @@ def mosquitto(folder, port, settings="allow_anonymous true"):
     config = folder / "mosquitto.conf"
     config.write_text(f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n{settings}\n")
     with running("mosquitto", "-c", config):
-        until(lambda: _listening(port))
+        eventually(lambda: _listening(port))
         yield f"mqtt://127.0.0.1:{port}"
 
 
@@ -159,7 +152,7 @@ def rtsp_camera(folder, port, frame, rate=15):
                 ffmpeg.stdin.write(frame())
 
     with running("mediamtx", config, cwd=folder):
-        until(lambda: _listening(port))
+        eventually(lambda: _listening(port))
         with _encoder(rate, "-f", "rtsp", "-rtsp_transport", "tcp", rtsp_address(port)) as ffmpeg:
             threading.Thread(target=shoot, args=(ffmpeg,), daemon=True).start()
             try:

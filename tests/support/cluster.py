@@ -6,14 +6,13 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from tests.support.relay import Relay
-from veilface import UnavailableError
+from tests.support.waiting import eventually
 from veilface.cluster.edge.admin import Admin
 from veilface.cluster.founding import join, new_party
 from veilface.cluster.local import LocalCluster, free_addresses
@@ -106,20 +105,6 @@ def running(folder, nodes=4, method="shared", policy=UNLIMITED, *, delay=None, *
         cluster.stop()
         for relay in cluster.relays.values():
             relay.close()
-
-
-def eventually(check, seconds=60):
-    """Wait until `check` gives something true, and return that."""
-    deadline = time.monotonic() + seconds
-    while True:
-        try:
-            if found := check():
-                return found
-            assert time.monotonic() < deadline, "it never came true"
-        except UnavailableError:
-            if time.monotonic() > deadline:
-                raise
-        time.sleep(0.1)
 
 
 @contextmanager

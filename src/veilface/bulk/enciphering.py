@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from veilface.bulk.folders import list_files
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.records import Skipped
 from veilface.recognizers.cipher_lda.cipher import Cipher

@@ -12,7 +12,7 @@ import numpy as np
 
 from veilface.bulk.folders import list_folder
 from veilface.bulk.listing import Listing
-from veilface.bulk.parallel import Pool, each_photo
+from veilface.bulk.parallel import Pool, Progress, each_photo
 from veilface.bulk.spreadsheet import list_csv
 from veilface.core.errors import (
     AlreadyEnrolledError,
@@ -26,7 +26,6 @@ from veilface.core.policy import Policy, Purpose
 from veilface.core.records import Skipped
 from veilface.recognizers.vectors import MAX_PHOTOS
 
-Progress = Callable[[int, int], None]  # Photos done, and photos in all.
 T = TypeVar("T")
 Enrol = Callable[[str, list[T], list[str], Sequence[str]], None]  # Name, looks, labels, resources.
 

@@ -1,7 +1,7 @@
 """Work on all cores. Threads suffice: decoding and the networks release the interpreter lock."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,6 +10,7 @@ from veilface.core.errors import PhotoError
 
 T = TypeVar("T")
 R = TypeVar("R")
+Progress = Callable[[int, int], None]  # Photos done, and photos in all.
 
 
 class Pool(NamedTuple):
@@ -38,6 +39,16 @@ def each_photo(
             future.cancel()
         if not pool:
             executor.shutdown()
+
+
+def with_progress(
+    work: Callable[[T], R], photos: Sequence[T], progress: Progress | None, pool: Pool | None = None
+) -> Iterator[tuple[int, R | PhotoError]]:
+    """`each_photo`, with each photo's index."""
+    for index, result in enumerate(each_photo(work, photos, pool)):
+        yield index, result
+        if progress:
+            progress(index + 1, len(photos))
 
 
 def _guarded(work: Callable[[T], R], photo: T | PhotoError) -> R | PhotoError:

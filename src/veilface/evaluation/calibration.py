@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.errors import InvalidInputError
 from veilface.core.face import Floats
 from veilface.core.folders import StrPath

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from veilface.bulk.dask import dask_pool
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.errors import InvalidInputError
 from veilface.core.face import Floats
 from veilface.core.folders import StrPath

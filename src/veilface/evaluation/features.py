@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from veilface.bulk.importing import Progress
-from veilface.bulk.parallel import Pool, each_photo
+from veilface.bulk.parallel import Pool, Progress, with_progress
 from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.face import Floats
 from veilface.core.records import Skipped
@@ -70,7 +69,7 @@ def describe(
 
     count, problems = len(faces.photos), {}
     rows = np.zeros((2, count, 0))
-    for index, result in enumerate(each_photo(both, faces.photos, pool)):
+    for index, result in with_progress(both, faces.photos, progress, pool):
         if isinstance(result, PhotoError):
             problems[index] = Skipped(faces.label(index), result.reason, result.problem)
         else:
@@ -78,8 +77,6 @@ def describe(
                 copies = 1 if np.array_equal(*result) else 2
                 rows = np.zeros((copies, count, len(result[0])), result[0].dtype)
             rows[:, index] = result[: len(rows)]
-        if progress:
-            progress(index + 1, count)
 
     usable = ~np.isin(np.arange(count), list(problems))
     if len(set(faces.people[usable])) < 2:

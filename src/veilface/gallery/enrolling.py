@@ -11,8 +11,8 @@ from veilface.authority.desk import Desk, Waived
 from veilface.authority.roster import Mode
 from veilface.bulk import importing
 from veilface.bulk.dask import dask_pool
-from veilface.bulk.importing import ImportReport, Progress
-from veilface.bulk.parallel import each_photo
+from veilface.bulk.importing import ImportReport
+from veilface.bulk.parallel import Progress, each_photo
 from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.folders import StrPath
 from veilface.core.keys import Key

@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilface.bulk.importing import Progress
-from veilface.bulk.parallel import each_photo
+from veilface.bulk.parallel import Progress, with_progress
 from veilface.core.errors import PhotoError
 from veilface.core.face import Floats, Pixels
 from veilface.core.offers import Matcher
@@ -84,10 +83,8 @@ def enter(
         return rows
 
     described: list[dict[str, Floats]] = []
-    for rows in each_photo(describe, faces.photos):
+    for _, rows in with_progress(describe, faces.photos, progress):
         described.append({} if isinstance(rows, PhotoError) else rows)
-        if progress:
-            progress(len(described), len(faces.photos))
     return [_entry(contestant, described, faces) for contestant in field]
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.face import Floats, Pixels
 from veilface.evaluation.facesets import FaceSet, Ints
 from veilface.evaluation.features import TooFewError

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from veilface.bulk.folders import list_files
-from veilface.bulk.importing import Progress
-from veilface.bulk.parallel import each_photo
+from veilface.bulk.parallel import Progress, with_progress
 from veilface.core.errors import InvalidInputError, PhotoError
 from veilface.core.face import Floats
 from veilface.core.folders import StrPath
@@ -87,15 +86,12 @@ def describe_folder(
         raise InvalidInputError(f"{folder} is not a folder")
     files, skipped = list_files(Path(folder))
     paths, rows = [], []
-    results = zip(files, each_photo(recognizer.describe, files), strict=True)
-    for done, (path, result) in enumerate(results, 1):
+    for index, result in with_progress(recognizer.describe, files, progress):
         if isinstance(result, PhotoError):
-            skipped.append(Skipped(str(path), result.reason, result.problem))
+            skipped.append(Skipped(str(files[index]), result.reason, result.problem))
         else:
-            paths.append(path)
+            paths.append(files[index])
             rows.append(result)
-        if progress:
-            progress(done, len(files))
     if not rows:
         first = "".join(f"; {each.photo}: {each.message}" for each in skipped[:1])
         raise InvalidInputError(f"{folder} holds no usable picture{first}")

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
 from veilface.bulk.folders import list_files, list_folder
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.errors import InvalidInputError
 from veilface.core.face import Floats
 from veilface.core.keys import Key

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.face import Floats
 from veilface.experiments.edge_paper.insiders import Insider, filled
 from veilface.recognizers.vectors import normalised

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 
 
 class Watcher(NamedTuple):

@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from veilface.bulk.importing import Progress
-from veilface.bulk.parallel import each_photo
+from veilface.bulk.parallel import Progress, each_photo, with_progress
 from veilface.core.errors import PhotoError
 from veilface.core.face import Floats, Pixels
 from veilface.core.records import Skipped
@@ -39,13 +39,12 @@ class Found(NamedTuple):
 def find_examples(faces: FaceSet, finder: FaceFinder, seed: int, progress: Progress) -> Found:
     """Some people are held out, to watch the training and to set the thresholds."""
     crops, skipped = dict[int, Pixels](), list(faces.skipped)
-    results = each_photo(lambda photo: finder.find(photo, central=faces.central), faces.photos)
-    for index, result in enumerate(results):
+    find = partial(finder.find, central=faces.central)
+    for index, result in with_progress(find, faces.photos, progress):
         if isinstance(result, PhotoError):
             skipped.append(Skipped(faces.label(index), result.reason, result.problem))
         else:
             crops[index] = result.crop
-        progress(index + 1, len(faces.photos))
 
     usable = np.array(list(crops), np.intp)
     people = np.unique(faces.people[usable])

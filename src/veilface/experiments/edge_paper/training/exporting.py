@@ -12,7 +12,7 @@ import torch
 from scipy.stats import chi2, norm
 from torch import nn
 
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.errors import InvalidInputError
 from veilface.core.policy import HIGHEST_THRESHOLD, Policy
 from veilface.evaluation.calibration import STRICTER, Calibration, propose, rounded_up

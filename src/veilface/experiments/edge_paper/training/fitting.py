@@ -7,7 +7,7 @@ import torch
 from sklearn.metrics import roc_curve
 from torch import nn
 
-from veilface.bulk.importing import Progress
+from veilface.bulk.parallel import Progress
 from veilface.core.face import Pixels
 from veilface.experiments.edge_paper.training.augmenting import augmented
 from veilface.experiments.edge_paper.training.checkpoints import Run
