@@ -10,7 +10,7 @@ from pathlib import Path
 
 from veilface.core.errors import StorageError
 
-_POLL_SECONDS = 0.002  # SQLite's own wait backs off so far that a busy neighbour would starve us.
+_POLL_SECONDS = 0.0005  # SQLite's own wait backs off so far that a busy neighbour would starve us.
 
 
 class FolderLock:
