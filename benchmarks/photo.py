@@ -17,7 +17,7 @@ from veilface.vision.models.catalogue import SFACE, YUNET_FILE
 from veilface.vision.models.graphs import plain_graph
 
 PEERS = {
-    "opencv": ("OpenCV, detecting at 640x480", 2),
+    "opencv": ("OpenCV, detecting at 640x480", 3),
     "opencv-small": ("OpenCV, detecting at our 128x96", None),
     "deepface": ("DeepFace, same models", 5),
     "face_recognition": ("face_recognition", 10),

@@ -76,7 +76,7 @@ def run(scratch):
 
     ratio = medians["faiss"] / medians["node"]
     show("processor time of the slowest node", f"{medians['node'] * 1e3:.1f} ms")
-    verdict = f"{ratio:.2f}x ours {against(ratio, at_least=1)}"
+    verdict = f"{ratio:.2f}x ours {against(ratio, at_least=1.5)}"
     show("faiss IndexFlatIP, plaintext", f"{medians['faiss'] * 1e3:.1f} ms", verdict)
     show("all three nodes in turn, and the authority", f"{medians['whole'] * 1e3:.1f} ms")
     show("the first search, which loads all three", f"{loading:.2f} s")
