@@ -4,6 +4,7 @@ import os
 import random
 import socket
 import ssl
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from msgspec import structs
 
-from tests.support.cluster import UNLIMITED, running
+from tests.support.cluster import UNHURRIED, UNLIMITED, running
 from tests.support.quorum import at_cosine, unit_vectors
 from veilface import ForbiddenError, Gallery, InvalidInputError, ProtocolError, UnavailableError
 from veilface.authority.desk import Desk
@@ -33,8 +34,9 @@ from veilface.vaults.shared.intake import split
 from veilface.vaults.shared.matching import join
 from veilface.vaults.shared.quantising import quantise
 from veilface.wire import codec, sockets, tls
-from veilface.wire.link import Greeting
+from veilface.wire.link import Greeting, Link
 from veilface.wire.post import Post
+from veilface.wire.sockets import Address
 
 V = unit_vectors(0, 300)
 QUORUM = (1, 2, 3)
@@ -310,3 +312,24 @@ def test_bad_messages_are_refused(edge, server):
     with socket.create_connection(link.address, 10) as raw, suppress(ConnectionError):
         raw.sendall(os.urandom(5000))
         assert len(raw.recv(99)) < 20  # An alert at most.
+
+
+def test_a_refused_key_is_named_however_late_the_call_is_sent(tmp_path):
+    certificates = {}
+    for party in ("server", "friend", "stranger"):
+        certificates[party], identity = tls.new_identity()
+        (tmp_path / party).write_bytes(identity)
+    trusting = tls.context(tmp_path / "server", [certificates["friend"]], server=True)
+    calling = tls.context(tmp_path / "stranger", [certificates["server"]], server=False)
+
+    def refuse():
+        with pytest.raises(ssl.SSLError):
+            trusting.wrap_socket(listener.accept()[0], server_side=True)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
+        link = Link("the server", None, Address(*listener.getsockname()), calling, UNHURRIED)
+        refusal = pool.submit(refuse)
+        with link.connection() as connection:
+            refusal.result()
+            with pytest.raises(UnavailableError, match="does not accept"):
+                link.exchange(connection, Greeting.ping)

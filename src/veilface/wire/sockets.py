@@ -2,6 +2,7 @@
 
 import re
 import socket
+import ssl
 from typing import NamedTuple
 
 from veilface.core.errors import InvalidInputError
@@ -35,8 +36,12 @@ def tune(connection: socket.socket) -> None:
 def send(connection: socket.socket, frame: bytes) -> None:
     """In pieces, so that the timeout is for making no progress, whatever the length."""
     view = memoryview(frame)
-    for start in range(0, len(view), _RECORD):
-        connection.sendall(view[start : start + _RECORD])
+    try:
+        for start in range(0, len(view), _RECORD):
+            connection.sendall(view[start : start + _RECORD])
+    except (ConnectionError, ssl.SSLEOFError):
+        connection.recv(1)  # TLS 1.3 refuses a key after the handshake. This raises that alert.
+        raise
 
 
 def receive(connection: socket.socket, limit: int) -> bytearray:
