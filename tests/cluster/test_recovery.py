@@ -314,3 +314,13 @@ def test_a_node_whose_database_hangs_is_routed_around(folder, new_postgres):
             eventually(lambda: [gallery.enroll_vectors(["Bob"], V[1:2], replace=True)], 30)
             assert eventually(lambda: gallery.identify_vector(V[1])).person == "Bob"
         cluster.wait_until_sound()
+
+
+def test_an_open_gallery_takes_up_its_rotated_key_without_a_refusal(folder):
+    with running(folder, nodes=3) as cluster, Gallery.open(folder) as gallery:
+        gallery.enroll_vectors(["Ada"], V[:1])
+        for ask in (gallery.people, lambda: gallery.identify_vector(V[0])):
+            assert ask()
+            with cluster.admin() as admin:
+                admin.operator.replace(renew_card(folder))
+            assert ask()

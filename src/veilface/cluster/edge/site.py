@@ -17,6 +17,7 @@ from veilface.cluster.network import Gossip, Network
 from veilface.cluster.node.desk import NodeDesk
 from veilface.cluster.node.parcels import Parcel
 from veilface.core.errors import (
+    ForbiddenError,
     GalleryNotFoundError,
     OvertakenError,
     RateLimitedError,
@@ -90,10 +91,15 @@ class RemoteSite:
         patient_until, tries, silences = time.monotonic() + _LONGEST_PAUSE_SECONDS, 0, 0
         while True:
             quorum: tuple[int, ...] = ()
+            signed = network.signed
             try:
                 self._say_hello()
                 quorum = network.preferred(network.charter.quorum, failures)
                 return self._try(station, errand, args, quorum)
+            except ForbiddenError:
+                network.reload()  # Another process may have given this folder a new key.
+                if network.signed == signed:
+                    raise
             except RateLimitedError:
                 if errand in _ATTEMPTS or time.monotonic() > patient_until:
                     raise
