@@ -19,6 +19,7 @@ from PIL import Image
 from tests.support.pictures import saved
 from tests.support.waiting import eventually
 from veilface.cluster.local import free_addresses
+from veilface.wire.sockets import Address
 
 PATIENCE = 40  # Seconds. Only a failing test waits this long.
 NOBODY = saved(Image.new("RGB", (384, 288), "grey"), "JPEG")
@@ -29,7 +30,11 @@ def needs_program(name):
 
 
 def free_port():
-    return int(next(free_addresses()).rpartition(":")[2])
+    return Address.parse(next(free_addresses())).port
+
+
+def until(condition):
+    return eventually(condition, PATIENCE, despite=())
 
 
 @contextmanager
@@ -97,7 +102,7 @@ def mosquitto(folder, port, settings="allow_anonymous true"):
     config = folder / "mosquitto.conf"
     config.write_text(f"user {getpass.getuser()}\nlistener {port} 127.0.0.1\n{settings}\n")
     with running("mosquitto", "-c", config):
-        eventually(lambda: _listening(port))
+        until(lambda: _listening(port))
         yield f"mqtt://127.0.0.1:{port}"
 
 
@@ -152,7 +157,7 @@ def rtsp_camera(folder, port, frame, rate=15):
                 ffmpeg.stdin.write(frame())
 
     with running("mediamtx", config, cwd=folder):
-        eventually(lambda: _listening(port))
+        until(lambda: _listening(port))
         with _encoder(rate, "-f", "rtsp", "-rtsp_transport", "tcp", rtsp_address(port)) as ffmpeg:
             threading.Thread(target=shoot, args=(ffmpeg,), daemon=True).start()
             try:

@@ -10,12 +10,11 @@ import pytest
 import standardwebhooks
 from msgspec.structs import replace
 
-from tests.doors.peers import PATIENCE, Receiver, free_port, lines, needs_program, running
+from tests.doors.peers import PATIENCE, Receiver, free_port, lines, needs_program, running, until
 from tests.support.command import veilface
 from tests.support.data import people
 from tests.support.serving import admin_of, served
 from tests.support.stores import all_bytes, sql
-from tests.support.waiting import eventually
 from tests.test_docs import blocks
 from veilface import InvalidInputError
 from veilface.service.events import outbox as outbox_module
@@ -103,7 +102,7 @@ def test_events_outlive_a_restart_but_their_grants_and_erased_names_do_not(staff
     with SignIn(staff, grant_seconds=3) as signin:
         grant = signin.still("desk", ADA, resource="lab", attended=True).grant
         signin.still("desk", people()[1][4])
-        eventually(lambda: sql(folder, "events", "SELECT count(grant) FROM waiting") == [(0,)])
+        until(lambda: sql(folder, "events", "SELECT count(grant) FROM waiting") == [(0,)])
     assert "refused" in outbox.destinations()[0].problem
     staff.forget("Bob")
     for secret in (grant.token, hook.secret, "s3cret"):
@@ -184,7 +183,7 @@ def test_the_documented_recipe(vector_gallery, folder, monkeypatch):
     monkeypatch.setenv("WEBHOOK_SECRET", added["secret"])
     script = blocks("docs/webhooks.md", "python")[0].replace("8099", port)
     with running(sys.executable, "-uc", script, stdout=subprocess.PIPE) as process:
-        eventually(lambda: veilface("events", "test", "--for", "lab").status == 0)
+        until(lambda: veilface("events", "test", "--for", "lab").status == 0)
         assert lines(process.stdout).get(timeout=PATIENCE) == b"face.test lab None\n"
         with pytest.raises(DeliveryError, match="401"):
             Webhook(url=adding[2]).send(Event(kind=Kind.TEST))

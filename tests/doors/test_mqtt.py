@@ -7,11 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.doors.peers import Receiver, free_port, mosquitto, needs_program, subscribed
+from tests.doors.peers import Receiver, free_port, mosquitto, needs_program, subscribed, until
 from tests.support.command import veilface
 from tests.support.data import people
 from tests.support.stores import all_bytes
-from tests.support.waiting import eventually
 from veilface import InvalidInputError
 from veilface.service.events.destination import DeliveryError
 from veilface.service.events.event import Event, Kind
@@ -77,8 +76,8 @@ def test_events_wait_for_a_broker_that_is_down(staff, tmp_path, port):
     outbox.add(Broker(url=f"mqtt://127.0.0.1:{port}", grants_for=("lab",), discovery=None))
     with SignIn(staff, grant_seconds=3) as signin:
         grant = signin.still("desk", ADA, resource="lab", attended=True).grant
-        eventually(lambda: outbox.destinations()[0].problem)
-    eventually(lambda: time.time() > grant.expires)
+        until(lambda: outbox.destinations()[0].problem)
+    until(lambda: time.time() > grant.expires)
     with mosquitto(tmp_path, port), subscribed(port, "#") as message, SignIn(staff):
         assert json.loads(message().payload)["event_type"] == "expired"
 

@@ -22,13 +22,13 @@ from tests.doors.peers import (
     rtsp_address,
     rtsp_camera,
     running,
+    until,
 )
 from tests.support.cluster import running as running_cluster
 from tests.support.command import COMMAND, veilface
 from tests.support.data import ROOT, needs
 from tests.support.pictures import saved
 from tests.support.turns import Head, photo, portraits
-from tests.support.waiting import eventually
 from veilface import Gallery, InvalidInputError, UnavailableError
 from veilface.service.events.outbox import Outbox
 from veilface.service.events.webhook import Webhook
@@ -199,7 +199,7 @@ def test_from_a_camera_that_drops_out_to_an_open_door(heads, folder, tmp_path, m
             while "reason" not in (record := json.loads(results.get(timeout=PATIENCE))):
                 pose = record["pose"] or pose
             assert (record["message"], record["person"]) == ("the face matches Ada", "Ada")
-            eventually((tmp_path / "opened").exists)
+            until((tmp_path / "opened").exists)
             watch.terminate()
             assert watch.wait(PATIENCE) == 0
         assert results.empty()

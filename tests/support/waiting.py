@@ -3,7 +3,7 @@ import time
 from veilface import UnavailableError
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=60, despite=UnavailableError):
     """Wait until `check` gives something true, and return that."""
     deadline = time.monotonic() + seconds
     while True:
@@ -11,7 +11,7 @@ def eventually(check, seconds=60):
             if found := check():
                 return found
             assert time.monotonic() < deadline, "it never came true"
-        except UnavailableError:
+        except despite:
             if time.monotonic() > deadline:
                 raise
         time.sleep(0.05)
