@@ -43,12 +43,12 @@ def each_photo(
 
 def with_progress(
     work: Callable[[T], R], photos: Sequence[T], progress: Progress | None, pool: Pool | None = None
-) -> Iterator[tuple[int, R | PhotoError]]:
-    """`each_photo`, with each photo's index."""
-    for index, result in enumerate(each_photo(work, photos, pool)):
-        yield index, result
+) -> Iterator[R | PhotoError]:
+    """`each_photo`, telling `progress` of each result once it has been dealt with."""
+    for done, result in enumerate(each_photo(work, photos, pool), 1):
+        yield result
         if progress:
-            progress(index + 1, len(photos))
+            progress(done, len(photos))
 
 
 def _guarded(work: Callable[[T], R], photo: T | PhotoError) -> R | PhotoError:

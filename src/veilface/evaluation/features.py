@@ -69,7 +69,7 @@ def describe(
 
     count, problems = len(faces.photos), {}
     rows = np.zeros((2, count, 0))
-    for index, result in with_progress(both, faces.photos, progress, pool):
+    for index, result in enumerate(with_progress(both, faces.photos, progress, pool)):
         if isinstance(result, PhotoError):
             problems[index] = Skipped(faces.label(index), result.reason, result.problem)
         else:

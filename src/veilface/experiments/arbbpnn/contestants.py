@@ -83,7 +83,7 @@ def enter(
         return rows
 
     described: list[dict[str, Floats]] = []
-    for _, rows in with_progress(describe, faces.photos, progress):
+    for rows in with_progress(describe, faces.photos, progress):
         described.append({} if isinstance(rows, PhotoError) else rows)
     return [_entry(contestant, described, faces) for contestant in field]
 

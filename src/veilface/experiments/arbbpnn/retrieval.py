@@ -86,11 +86,12 @@ def describe_folder(
         raise InvalidInputError(f"{folder} is not a folder")
     files, skipped = list_files(Path(folder))
     paths, rows = [], []
-    for index, result in with_progress(recognizer.describe, files, progress):
+    results = with_progress(recognizer.describe, files, progress)
+    for path, result in zip(files, results, strict=True):
         if isinstance(result, PhotoError):
-            skipped.append(Skipped(str(files[index]), result.reason, result.problem))
+            skipped.append(Skipped(str(path), result.reason, result.problem))
         else:
-            paths.append(files[index])
+            paths.append(path)
             rows.append(result)
     if not rows:
         first = "".join(f"; {each.photo}: {each.message}" for each in skipped[:1])

@@ -40,7 +40,7 @@ def find_examples(faces: FaceSet, finder: FaceFinder, seed: int, progress: Progr
     """Some people are held out, to watch the training and to set the thresholds."""
     crops, skipped = dict[int, Pixels](), list(faces.skipped)
     find = partial(finder.find, central=faces.central)
-    for index, result in with_progress(find, faces.photos, progress):
+    for index, result in enumerate(with_progress(find, faces.photos, progress)):
         if isinstance(result, PhotoError):
             skipped.append(Skipped(faces.label(index), result.reason, result.problem))
         else:
